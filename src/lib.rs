@@ -1,0 +1,1 @@
+//! A training runtime for sparse models, planned memory and repeatable runs.

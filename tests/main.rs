@@ -1,0 +1,1 @@
+//! One module per RFC. Each test holds a guarantee that its RFC names.
