@@ -1,0 +1,183 @@
+//! A throwaway crate named `toy`, with a book and one implemented RFC.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use tempfile::TempDir;
+
+const TOOLKIT: &str = env!("CARGO_BIN_EXE_mdbook-rfc");
+
+pub const RFC: &str = "rfcs/0001-doubling.md";
+pub const GUIDE: &str = "book/src/guide.md";
+pub const LIB: &str = "src/lib.rs";
+pub const TESTS: &str = "tests/rfcs/doubling.rs";
+
+pub const RFC_TEXT: &str = "\
+# RFC 0001: Doubling
+
+- Status: implemented
+- Governs: `src/lib.rs`
+
+## Problem
+
+Numbers are too small.
+
+## Design
+
+```rust
+assert_eq!(toy::double(2), 4);
+```
+
+## Guarantees
+
+- Doubling adds a number
+  to itself. Tests: `doubling::doubles`
+
+## Alternatives
+
+Shifting is obscure.
+";
+
+const BOOK_TOML: &str = r#"
+[book]
+title = "toy"
+[build]
+build-dir = "../target/book"
+[preprocessor.rfc]
+"#;
+
+pub struct Fixture {
+    directory: TempDir,
+}
+
+impl Fixture {
+    pub fn new() -> Self {
+        let toy = Self {
+            directory: TempDir::new().unwrap(),
+        };
+        toy.write(
+            "Cargo.toml",
+            "[package]\nname = \"toy\"\nversion = \"0.1.0\"\nedition = \"2024\"\n[workspace]\n",
+        );
+        toy.write(LIB, "pub fn double(x: u32) -> u32 { x + x }\n");
+        toy.write("tests/rfcs/main.rs", "mod doubling;\n");
+        toy.write(
+            TESTS,
+            "#[test]\nfn doubles() { assert_eq!(toy::double(3), 6); }\n",
+        );
+        toy.write("book/book.toml", BOOK_TOML);
+        toy.write("book/src/SUMMARY.md", "# Summary\n\n- [Guide](guide.md)\n");
+        toy.write(GUIDE, "# Guide\n");
+        toy.write(RFC, RFC_TEXT);
+        toy
+    }
+
+    /// The same crate before its feature was written.
+    pub fn accepted() -> Self {
+        let toy = Self::new();
+        toy.replace(RFC, "implemented", "accepted");
+        toy.replace(LIB, "x + x", "todo!(\"{x}\")");
+        toy.replace(TESTS, "#[test]", "#[test]\n#[ignore = \"RFC 0001\"]");
+        toy
+    }
+
+    pub fn path(&self, file: &str) -> PathBuf {
+        self.directory.path().join(file)
+    }
+
+    pub fn read(&self, file: &str) -> String {
+        fs::read_to_string(self.path(file)).unwrap_or_else(|error| panic!("{file}: {error}"))
+    }
+
+    pub fn write(&self, file: &str, text: &str) {
+        let path = self.path(file);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, text).unwrap();
+    }
+
+    pub fn append(&self, file: &str, text: &str) {
+        self.write(file, &(self.read(file) + text));
+    }
+
+    pub fn replace(&self, file: &str, old: &str, new: &str) {
+        let text = self.read(file);
+        assert!(text.contains(old), "{file} lacks {old:?}");
+        self.write(file, &text.replace(old, new));
+    }
+
+    /// Makes the guide a heading and one block, whose fence is on line 3.
+    pub fn example(&self, tags: &str, code: &str) {
+        self.write(GUIDE, &format!("# Guide\n\n```{tags}\n{code}\n```\n"));
+    }
+
+    /// A command in the crate's root, with the toolkit on its `PATH`.
+    pub fn command(&self, program: &str) -> Command {
+        let toolkit = Path::new(TOOLKIT).parent().unwrap().to_owned();
+        let inherited = env::var_os("PATH").unwrap();
+        let path =
+            env::join_paths([toolkit].into_iter().chain(env::split_paths(&inherited))).unwrap();
+        let mut command = Command::new(program);
+        command.current_dir(self.directory.path()).env("PATH", path);
+        command
+            .env_remove("CARGO_TARGET_DIR")
+            .env("RUST_BACKTRACE", "0");
+        command
+    }
+
+    pub fn rfc(&self, arguments: &[&str]) -> Run {
+        Run::of(self.command(TOOLKIT).args(arguments))
+    }
+
+    pub fn check(&self) -> Run {
+        self.rfc(&["check"])
+    }
+
+    pub fn mdbook(&self, verb: &str) -> Run {
+        Run::of(self.command("mdbook").args([verb, "book"]))
+    }
+}
+
+/// A finished command. `text` is its stdout, then its stderr.
+#[must_use]
+pub struct Run {
+    success: bool,
+    text: String,
+}
+
+impl Run {
+    pub fn of(command: &mut Command) -> Self {
+        let output = command
+            .output()
+            .unwrap_or_else(|error| panic!("cannot run {:?}: {error}", command.get_program()));
+        let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+        Self {
+            success: output.status.success(),
+            text,
+        }
+    }
+
+    #[track_caller]
+    pub fn passes(self, phrases: &[&str]) -> String {
+        assert!(self.success, "expected success:\n{}", self.text);
+        self.says(phrases)
+    }
+
+    #[track_caller]
+    pub fn fails(self, phrases: &[&str]) -> String {
+        assert!(!self.success, "expected failure:\n{}", self.text);
+        self.says(phrases)
+    }
+
+    #[track_caller]
+    fn says(self, phrases: &[&str]) -> String {
+        for phrase in phrases {
+            assert!(
+                self.text.contains(phrase),
+                "expected {phrase:?} in:\n{}",
+                self.text
+            );
+        }
+        self.text
+    }
+}

@@ -1,0 +1,148 @@
+//! RFC 0001: examples run, and status agrees with tests.
+
+use crate::fixture::{Fixture, LIB, RFC, TESTS};
+
+#[test]
+#[ignore = "RFC 0001"]
+fn examples_use_the_crate() {
+    let toy = Fixture::new();
+    toy.example("rust", "# use toy::double;\nassert_eq!(double(4), 8);");
+    toy.check().passes(&["2 ran"]);
+    toy.replace(LIB, "x + x", "x + 3");
+    toy.check()
+        .fails(&["book/src/guide.md:3", "rfcs/0001-doubling.md:12"]);
+}
+
+#[test]
+#[ignore = "RFC 0001"]
+fn examples_run_from_the_root_and_may_use_question_marks() {
+    let toy = Fixture::new();
+    toy.example(
+        "rust",
+        "let n: u32 = std::fs::read_to_string(\"number\")?.parse()?;\nassert_eq!(n, 7);",
+    );
+    toy.replace(
+        RFC,
+        "4);",
+        "\"4\".parse()?);\n# Ok::<(), std::num::ParseIntError>(())",
+    );
+    toy.check().fails(&["book/src/guide.md:3", "NotFound"]);
+    toy.write("number", "7");
+    toy.check().passes(&["2 ran"]);
+}
+
+#[test]
+#[ignore = "RFC 0001"]
+fn a_failing_example_is_located() {
+    let toy = Fixture::new();
+    toy.replace(RFC, "(2), 4", "(2), 5");
+    toy.check()
+        .fails(&["panicked at rfcs/0001-doubling.md:13:1"]);
+}
+
+#[test]
+#[ignore = "RFC 0001"]
+fn a_compile_error_is_located() {
+    let toy = Fixture::new();
+    toy.example("rust", "let x = 1;\ntoy::triple(x);");
+    toy.check()
+        .fails(&["E0425", "book/src/guide.md:5:6", "1 ran"]);
+}
+
+#[test]
+#[ignore = "RFC 0001"]
+fn pending_examples_only_compile() {
+    let toy = Fixture::accepted();
+    toy.check().passes(&["0 ran", "1 only compiled"]);
+    toy.replace(RFC, "toy::double", "toy::triple");
+    toy.check().fails(&["E0425"]);
+
+    let toy = Fixture::new();
+    toy.append(RFC, "\n```rust,pending\npanic!();\n```\n");
+    toy.replace(
+        RFC,
+        "\n## Alt",
+        "- (pending) It halves. Tests: `doubling::halves`\n\n## Alt",
+    );
+    toy.append(
+        TESTS,
+        "#[test]\n#[ignore = \"RFC 0001\"]\nfn halves() { panic!() }\n",
+    );
+    toy.check()
+        .passes(&["1 ran", "1 only compiled", "1 held", "1 pending"]);
+}
+
+#[test]
+#[ignore = "RFC 0001"]
+fn held_tests_must_pass() {
+    let toy = Fixture::new();
+    toy.replace(TESTS, "6", "7");
+    toy.check().fails(&[
+        "rfcs/0001-doubling.md:18",
+        "`doubling::doubles` fails",
+        "right: 7",
+    ]);
+    toy.replace(TESTS, "#[test]", "#[test]\n#[ignore]");
+    toy.check()
+        .fails(&["rfcs/0001-doubling.md:18", "is ignored"]);
+}
+
+#[test]
+#[ignore = "RFC 0001"]
+fn named_tests_must_exist() {
+    for toy in [Fixture::new(), Fixture::accepted()] {
+        // A prefix would match as a filter.
+        toy.replace(RFC, "doubling::doubles", "doubling::double");
+        toy.check().fails(&[
+            "rfcs/0001-doubling.md:18",
+            "no test named `doubling::double`",
+        ]);
+    }
+}
+
+#[test]
+#[ignore = "RFC 0001"]
+fn pending_tests_must_fail() {
+    let toy = Fixture::accepted();
+    toy.check().passes(&["1 pending"]);
+    toy.replace(TESTS, "assert_eq!(toy::double(3), 6);", "");
+    toy.check().fails(&[
+        "rfcs/0001-doubling.md:18",
+        "passes, but its guarantee is pending",
+    ]);
+}
+
+#[test]
+#[ignore = "RFC 0001"]
+fn pending_tests_name_their_rfc() {
+    let toy = Fixture::accepted();
+    toy.replace(TESTS, "RFC 0001", "RFC 0002");
+    toy.check().fails(&["#[ignore = \"RFC 0001\"]"]);
+    toy.replace(TESTS, "#[ignore = \"RFC 0002\"]", "");
+    toy.check().fails(&["#[ignore = \"RFC 0001\"]"]);
+}
+
+#[test]
+#[ignore = "RFC 0001"]
+fn mdbook_test_runs_the_examples() {
+    let toy = Fixture::new();
+    toy.example("rust", "assert_eq!(toy::double(4), 8);");
+    toy.mdbook("test").passes(&["2 ran"]);
+    toy.replace(RFC, "(2), 4", "(2), 5");
+    toy.mdbook("test").fails(&["rfcs/0001-doubling.md:13"]);
+}
+
+#[test]
+#[ignore = "RFC 0001"]
+fn the_book_lists_every_rfc() {
+    let toy = Fixture::new();
+    toy.mdbook("build").passes(&[]);
+    assert!(
+        toy.read("target/book/toc.html")
+            .contains("rfcs/0001-doubling.html")
+    );
+    assert!(
+        toy.read("target/book/rfcs/0001-doubling.html")
+            .contains("Numbers are too small.")
+    );
+}
