@@ -3,7 +3,6 @@
 use crate::fixture::{Fixture, LIB, RFC, TESTS};
 
 #[test]
-#[ignore = "RFC 0001"]
 fn examples_use_the_crate() {
     let toy = Fixture::new();
     toy.example("rust", "# use toy::double;\nassert_eq!(double(4), 8);");
@@ -14,7 +13,6 @@ fn examples_use_the_crate() {
 }
 
 #[test]
-#[ignore = "RFC 0001"]
 fn examples_run_from_the_root_and_may_use_question_marks() {
     let toy = Fixture::new();
     toy.example(
@@ -32,7 +30,6 @@ fn examples_run_from_the_root_and_may_use_question_marks() {
 }
 
 #[test]
-#[ignore = "RFC 0001"]
 fn a_failing_example_is_located() {
     let toy = Fixture::new();
     toy.replace(RFC, "(2), 4", "(2), 5");
@@ -41,7 +38,6 @@ fn a_failing_example_is_located() {
 }
 
 #[test]
-#[ignore = "RFC 0001"]
 fn a_compile_error_is_located() {
     let toy = Fixture::new();
     toy.example("rust", "let x = 1;\ntoy::triple(x);");
@@ -50,7 +46,6 @@ fn a_compile_error_is_located() {
 }
 
 #[test]
-#[ignore = "RFC 0001"]
 fn pending_examples_only_compile() {
     let toy = Fixture::accepted();
     toy.check().passes(&["0 ran", "1 only compiled"]);
@@ -73,7 +68,6 @@ fn pending_examples_only_compile() {
 }
 
 #[test]
-#[ignore = "RFC 0001"]
 fn held_tests_must_pass() {
     let toy = Fixture::new();
     toy.replace(TESTS, "6", "7");
@@ -88,7 +82,6 @@ fn held_tests_must_pass() {
 }
 
 #[test]
-#[ignore = "RFC 0001"]
 fn named_tests_must_exist() {
     for toy in [Fixture::new(), Fixture::accepted()] {
         // A prefix would match as a filter.
@@ -101,7 +94,6 @@ fn named_tests_must_exist() {
 }
 
 #[test]
-#[ignore = "RFC 0001"]
 fn pending_tests_must_fail() {
     let toy = Fixture::accepted();
     toy.check().passes(&["1 pending"]);
@@ -113,7 +105,6 @@ fn pending_tests_must_fail() {
 }
 
 #[test]
-#[ignore = "RFC 0001"]
 fn pending_tests_name_their_rfc() {
     let toy = Fixture::accepted();
     toy.replace(TESTS, "RFC 0001", "RFC 0002");
@@ -123,7 +114,6 @@ fn pending_tests_name_their_rfc() {
 }
 
 #[test]
-#[ignore = "RFC 0001"]
 fn mdbook_test_runs_the_examples() {
     let toy = Fixture::new();
     toy.example("rust", "assert_eq!(toy::double(4), 8);");
@@ -133,7 +123,6 @@ fn mdbook_test_runs_the_examples() {
 }
 
 #[test]
-#[ignore = "RFC 0001"]
 fn the_book_lists_every_rfc() {
     let toy = Fixture::new();
     toy.mdbook("build").passes(&[]);
