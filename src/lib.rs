@@ -1,1 +1,48 @@
 //! A training runtime for sparse models, planned memory and repeatable runs.
+//!
+//! Describe a model in a [`Graph`], give its loss and an optimizer to a [`Trainer`], and call
+//! [`Trainer::step`] with each batch. The book teaches this from running code.
+
+// The modules form a stack, in this order: each imports only from those before it.
+#![allow(missing_docs, unused, clippy::new_without_default)]
+
+mod error;
+
+mod dtype;
+
+mod device;
+
+mod tensor;
+
+pub mod graph;
+
+pub mod memory;
+
+mod passes;
+
+mod kernels;
+
+mod compile;
+
+mod executor;
+
+pub mod nn;
+
+pub mod optim;
+
+pub mod formats;
+
+mod train;
+
+pub mod harness;
+
+pub use compile::{MemoryPlan, Settings};
+pub use device::Place;
+pub use dtype::{DType, Element};
+pub use error::{Error, Mistake, Result};
+pub use executor::{Feed, Outputs, feed};
+pub use graph::{Bags, Dim, Graph, Init, Variable};
+pub use kernels::InstructionSet;
+pub use passes::gradients;
+pub use tensor::{Layout, MergedRows, SelectedRows, Tensor};
+pub use train::{Predictor, Trainer, TrainerBuilder, Weights, evaluate};

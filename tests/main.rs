@@ -1,1 +1,11 @@
 //! One module per RFC. Each test holds a guarantee that its RFC names.
+
+mod common;
+
+mod cpu;
+mod graphs;
+mod memory;
+mod operators;
+mod selected_rows;
+mod tensors;
+mod training;

@@ -1,0 +1,4 @@
+use crate::Variable;
+pub fn gradients<'g>(loss: Variable<'g>, of: &[Variable<'g>]) -> Vec<Variable<'g>> {
+    todo!()
+}

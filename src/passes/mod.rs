@@ -1,0 +1,2 @@
+mod gradient;
+pub use gradient::gradients;

@@ -1,0 +1,173 @@
+use std::hint::black_box;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use scull::{DType, Graph, InstructionSet, Predictor, Settings, Variable, Weights, evaluate, feed};
+
+use crate::common::{MixedBatch, mixed_model, train_mixed, wave};
+use crate::graphs::Split;
+
+#[test]
+#[ignore = "RFC 0007"]
+fn fusion_changes_no_bit() {
+    for instruction_set in InstructionSet::available() {
+        let train = |fuse| {
+            train_mixed(Settings {
+                fuse,
+                instruction_set,
+                ..Settings::default()
+            })
+        };
+        assert!(train(true) == train(false), "{instruction_set}");
+    }
+}
+
+#[test]
+#[ignore = "RFC 0007"]
+fn chains_fuse() {
+    let g = Graph::new();
+    let x = g.input("x", DType::F32, [4, 4]);
+    let chain = (x.exp() + x).sigmoid() * 2.0;
+    let layer = (chain.matmul(x) + x.slice(0, 0..1)).relu();
+    // Far longer than one formula can hold.
+    let long = (0..200).fold(x, |sum, term| sum + x * f64::from(term));
+    let weights = Weights::new(&g, 0).unwrap();
+    let text = Predictor::new([layer], &weights).unwrap().text();
+    let operators: Vec<_> = text
+        .lines()
+        .filter_map(|line| line.split(" = ").nth(1)?.split(' ').next())
+        .collect();
+    assert_eq!(operators, ["input", "slice", "fused", "matmul"], "{text}");
+    assert_eq!(
+        evaluate(long, &[feed("x", &[1f32; 16])])
+            .unwrap()
+            .to_vec::<f32>()
+            .unwrap(),
+        [19_901.0; 16]
+    );
+}
+
+#[test]
+#[ignore = "RFC 0007"]
+fn threads_change_no_bit() {
+    let train = |threads, seed| {
+        train_mixed(Settings {
+            threads,
+            seed,
+            ..Settings::default()
+        })
+    };
+    let alone = train(1, 5);
+    for threads in [2, 3, 8] {
+        assert!(train(threads, 5) == alone, "{threads} threads");
+    }
+    assert!(train(1, 6) != alone);
+}
+
+#[test]
+#[ignore = "RFC 0007"]
+fn rows_do_not_depend_on_the_batch() {
+    let g = Graph::new();
+    let logits = mixed_model(&g).0;
+    let mut predictor = Predictor::new([logits], &Weights::new(&g, 0).unwrap()).unwrap();
+    let mut predict = |rows| {
+        predictor
+            .run(&MixedBatch::new(rows, 0).feeds())
+            .unwrap()
+            .values::<f32>(0)
+            .unwrap()
+            .to_vec()
+    };
+    let all = predict(700);
+    for rows in [1, 7, 300] {
+        assert_eq!(predict(rows), all[..rows * 4]);
+    }
+}
+
+#[test]
+#[ignore = "RFC 0007"]
+fn functions_are_accurate() {
+    type Function = (for<'g> fn(Variable<'g>) -> Variable<'g>, fn(f64) -> f64);
+    let functions: [Function; 4] = [
+        (|x| x.exp(), f64::exp),
+        (|x| x.ln(), f64::ln),
+        (|x| x.ln_1p(), f64::ln_1p),
+        (|x| x.tanh(), f64::tanh),
+    ];
+    let sweep = (0..=u32::MAX)
+        .step_by(9973)
+        .map(f32::from_bits)
+        .filter(|x| !x.is_subnormal());
+    let inputs: Vec<f32> = sweep
+        .chain([f32::INFINITY, f32::NEG_INFINITY, -1.0, 1.0, 88.72, -87.3])
+        .collect();
+    for instruction_set in InstructionSet::available() {
+        for (build, exact) in functions {
+            let g = Graph::new();
+            let y = build(g.input("x", DType::F32, [inputs.len()]));
+            let settings = Settings {
+                instruction_set,
+                ..Settings::default()
+            };
+            let mut predictor =
+                Predictor::with_settings([y], &Weights::new(&g, 0).unwrap(), &settings).unwrap();
+            let outputs = predictor.run(&[feed("x", &inputs)]).unwrap();
+            for (x, y) in inputs.iter().zip(outputs.values::<f32>(0).unwrap()) {
+                let exact = exact(f64::from(*x)) as f32;
+                let close = y.to_bits().abs_diff(exact.to_bits()) <= 4
+                    && y.is_finite() == exact.is_finite();
+                let flushed = exact.abs() < 2.0 * f32::MIN_POSITIVE && *y == 0.0;
+                assert!(
+                    close || flushed || (y.is_nan() && exact.is_nan()),
+                    "{g} of {x:e} is {y:e}, not {exact:e}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+#[ignore = "RFC 0007"]
+fn denormals_are_restored() {
+    let g = Graph::new();
+    let half = g.input("x", DType::F32, [1]) * 0.5;
+    let result = evaluate(half, &[feed("x", &[f32::MIN_POSITIVE])]).unwrap();
+    assert_eq!(result.to_vec::<f32>().unwrap()[0].to_bits(), 0);
+    assert!((black_box(f32::MIN_POSITIVE) * black_box(0.5)).is_subnormal());
+}
+
+#[test]
+#[ignore = "RFC 0007"]
+fn missing_kernels_are_named() {
+    let g = Graph::new();
+    let x = g.input("x", DType::I16, [2, 2]);
+    let message = evaluate(x.matmul(x), &[]).unwrap_err().to_string();
+    assert!(
+        ["matmul", "cpu", "dense", "i16", "f32, f64"]
+            .iter()
+            .all(|word| message.contains(word)),
+        "{message}"
+    );
+}
+
+#[test]
+#[ignore = "RFC 0007"]
+fn panics_reach_the_caller() {
+    let g = Graph::new();
+    let x = g.input("x", DType::F32, [300_000]);
+    let y = g.custom(Split, &[x.exp()])[0].sum();
+    let settings = Settings {
+        threads: 3,
+        ..Settings::default()
+    };
+    let mut predictor =
+        Predictor::with_settings([y], &Weights::new(&g, 0).unwrap(), &settings).unwrap();
+    let (good, bad) = (wave(300_000, 0), vec![f32::NAN; 300_000]);
+    for _ in 0..5 {
+        let panic = catch_unwind(AssertUnwindSafe(|| {
+            predictor.run(&[feed("x", &bad)]).is_ok()
+        }))
+        .unwrap_err();
+        assert_eq!(panic.downcast_ref(), Some(&"split met NaN"));
+        predictor.run(&[feed("x", &good)]).unwrap();
+    }
+}
