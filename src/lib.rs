@@ -36,6 +36,9 @@ mod train;
 
 pub mod harness;
 
+#[cfg(feature = "data")]
+pub mod data;
+
 pub use compile::{MemoryPlan, Settings};
 pub use device::Place;
 pub use dtype::{DType, Element};

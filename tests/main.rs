@@ -7,5 +7,7 @@ mod graphs;
 mod memory;
 mod operators;
 mod selected_rows;
+#[cfg(feature = "data")]
+mod tables;
 mod tensors;
 mod training;

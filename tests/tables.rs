@@ -1,0 +1,549 @@
+//! RFC 0010: tables on disk become examples.
+
+use std::path::PathBuf;
+
+use proptest::prelude::*;
+use scull::data::{Encoder, Examples, Kind, Labels, Options, Reader, Result, Schema, Table, Task};
+use tempfile::TempDir;
+
+fn save(bytes: impl AsRef<[u8]>) -> (TempDir, PathBuf) {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("rows.csv");
+    std::fs::write(&path, bytes).unwrap();
+    (folder, path)
+}
+
+fn read(bytes: impl AsRef<[u8]>, expected: &[&str]) -> Result<Table> {
+    let (_folder, path) = save(bytes);
+    Table::read(&[path], expected)
+}
+
+fn infer(bytes: impl AsRef<[u8]>, options: &Options) -> Result<Schema> {
+    Schema::infer(&read(bytes, &[&options.label])?, options)
+}
+
+/// Fits an encoder to a file whose label is `y`, and encodes that file.
+fn fit(bytes: impl AsRef<[u8]>) -> Result<(Encoder, Examples, Labels)> {
+    let table = read(bytes, &["y"])?;
+    let schema = Schema::infer(&table, &Options::new("y"))?;
+    let encoder = Encoder::fit(&table, &schema)?;
+    let examples = encoder.encode(&table)?;
+    Ok((encoder, examples, schema.target.encode(&table)?))
+}
+
+fn encode(encoder: &Encoder, text: &str) -> Result<Examples> {
+    encoder.encode(&read(text, &encoder.columns())?)
+}
+
+fn generate(header: &str, rows: usize, row: impl Fn(usize) -> String) -> String {
+    let lines = std::iter::once(header.to_string()).chain((0..rows).map(row));
+    lines.map(|line| line + "\n").collect()
+}
+
+fn with_labels(labels: &[&str]) -> String {
+    generate("x,y", labels.len(), |i| format!("{},{}", i % 2, labels[i]))
+}
+
+fn names(names: &[&str]) -> Vec<String> {
+    names.iter().map(ToString::to_string).collect()
+}
+
+#[track_caller]
+fn assert_fails<T: std::fmt::Debug>(result: Result<T>, parts: &[&str]) {
+    let message = result.unwrap_err().to_string();
+    for part in parts {
+        assert!(message.contains(part), "{message:?} lacks {part:?}");
+    }
+}
+
+#[test]
+#[ignore = "RFC 0010"]
+fn the_label_picks_the_task() {
+    let cases: [(&[&str], _, _, &[&str]); 6] = [
+        (&["0", "1", "1.0"], None, Task::Binary, &["0", "1"]),
+        (&["Yes", "no", "yes"], None, Task::Binary, &["no", "Yes"]),
+        (&["c", "a", "b"], None, Task::Multiclass, &["a", "b", "c"]),
+        (&["10", "9", "2"], None, Task::Regression, &[]),
+        (
+            &["10", "9", "2"],
+            Some(Task::Multiclass),
+            Task::Multiclass,
+            &["2", "9", "10"],
+        ),
+        (
+            &["0", "1", "1"],
+            Some(Task::Regression),
+            Task::Regression,
+            &[],
+        ),
+    ];
+    for (labels, task, expected, classes) in cases {
+        let options = Options {
+            task,
+            ..Options::new("y")
+        };
+        let target = infer(with_labels(labels), &options).unwrap().target;
+        assert_eq!(
+            (target.task(), target.classes()),
+            (expected, &names(classes)[..])
+        );
+    }
+}
+
+#[test]
+#[ignore = "RFC 0010"]
+fn the_positive_class_follows_the_rules() {
+    let cases: [(&[&str], _, _); 6] = [
+        (&["1", "1", "-1"], None, "1"),
+        (&["TRUE", "TRUE", "FALSE"], None, "TRUE"),
+        (&["yes", "yes", "no"], None, "yes"),
+        (&["ham", "fraud", "ham"], None, "fraud"),
+        (&["b", "a"], None, "b"),
+        (&["ham", "fraud", "ham"], Some("Ham"), "ham"),
+    ];
+    for (labels, positive, expected) in cases {
+        let positive = positive.map(String::from);
+        let options = Options {
+            positive,
+            ..Options::new("y")
+        };
+        let target = infer(with_labels(labels), &options).unwrap().target;
+        assert_eq!(target.classes()[1], expected);
+    }
+}
+
+fn every_kind() -> String {
+    let header = "row,gappy,same,blank,token,price,user,city,doors,review,y";
+    generate(header, 1000, |i| {
+        let (gappy, token, price) = (i * 3 + i % 2, i * 7919, i * 37 % 1000);
+        let (user, city, doors) = (i * 7 % 300, i % 9, ["2", "3", "4", "5more"][i % 4]);
+        let y = i % 2;
+        format!("{i},{gappy},k,,t{token:x},{price}.5,{user},New c{city},{doors},it was w{i} ok,{y}")
+    })
+}
+
+fn kinds(options: &Options) -> Vec<Kind> {
+    let schema = infer(every_kind(), options).unwrap();
+    schema.features.iter().map(|feature| feature.kind).collect()
+}
+
+#[test]
+#[ignore = "RFC 0010"]
+fn kinds_follow_the_rules() {
+    use Kind::*;
+    let found = kinds(&Options::new("y"));
+    assert_eq!(found[..5], [Dropped; 5]);
+    assert_eq!(found[5..], [Number, Ids, Category, Category, Text]);
+}
+
+#[test]
+#[ignore = "RFC 0010"]
+fn options_override_kinds() {
+    use Kind::*;
+    let options = Options {
+        number: names(&["row", "User"]),
+        category: names(&["price"]),
+        text: names(&["token"]),
+        ignore: names(&["review"]),
+        ..Options::new("y")
+    };
+    let found = kinds(&options);
+    assert_eq!(found[..5], [Number, Dropped, Dropped, Dropped, Text]);
+    assert_eq!(found[5..], [Category, Number, Category, Category, Dropped]);
+}
+
+#[test]
+#[ignore = "RFC 0010"]
+fn impossible_options_are_refused() {
+    let refused = |change: fn(&mut Options), parts: &[&str]| {
+        let mut options = Options::new("y");
+        change(&mut options);
+        assert_fails(infer("x,y\nu,a\nv,b\nu,c\n", &options), parts);
+    };
+    refused(
+        |o| o.label = "z".into(),
+        &["no column \"z\"", "\"x\", \"y\""],
+    );
+    refused(|o| o.text = names(&["z"]), &["no column \"z\""]);
+    refused(|o| o.ignore = names(&["x"]), &["no column is left"]);
+    refused(|o| o.text = names(&["y"]), &["\"y\"", "two roles"]);
+    refused(
+        |o| (o.text, o.ignore) = (names(&["x"]), names(&["X"])),
+        &["two roles"],
+    );
+    refused(
+        |o| o.number = names(&["x"]),
+        &["line 2", "\"u\" is not a number"],
+    );
+    refused(|o| o.task = Some(Task::Binary), &["3 values"]);
+    refused(
+        |o| o.task = Some(Task::Regression),
+        &["line 2", "\"a\" is not a number"],
+    );
+    refused(|o| o.positive = Some("a".into()), &["--positive", "binary"]);
+    assert_fails(fit("x,y\n1,a\n2,a\n"), &["only one value"]);
+    let options = Options {
+        positive: Some("c".into()),
+        ..Options::new("y")
+    };
+    assert_fails(infer("x,y\n1,a\n2,b\n", &options), &["--positive \"c\""]);
+}
+
+#[test]
+#[ignore = "RFC 0010"]
+fn columns_match_by_name() {
+    let (encoder, examples, _) = fit("unit_price,town,y\n1,a,0\n2,b,1\n").unwrap();
+    let moved = encode(&encoder, "Town,extra,Unit Price\na,7,1\nb,8,2\n");
+    assert_eq!(moved.unwrap(), examples);
+    assert_fails(
+        encode(&encoder, "town,y\na,0\n"),
+        &["rows.csv", "no column \"unit_price\""],
+    );
+    assert_fails(
+        encode(&encoder, "town,town,unit_price\na,b,1\n"),
+        &["two columns", "\"town\""],
+    );
+
+    let (encoder, examples, _) = fit("x,X,y\n1,a,0\n2,b,1\n").unwrap();
+    assert_eq!(encode(&encoder, "X,x\na,1\nb,2\n").unwrap(), examples);
+}
+
+#[test]
+#[ignore = "RFC 0010"]
+fn several_files_make_one_table() {
+    let (encoder, whole, _) = fit("a,b,y\n1.5,u,0\n2.5,v,1\n3.5,u,1\n").unwrap();
+    let (_first_folder, first) = save("a,b,y\n1.5,u,0\n");
+    let joined = |text: &str| {
+        let (_folder, second) = save(text);
+        let result = Table::read(&[&first, &second], &["y"]).and_then(|t| encoder.encode(&t));
+        (result, second.display().to_string())
+    };
+    assert_eq!(joined("y;B;A\n1;v;2,5\n1;u;3,5\n").0.unwrap(), whole);
+    let (result, path) = joined("a,y\n1,0\n");
+    assert_fails(result, &[&path, "no column \"b\""]);
+    let (result, path) = joined("a,b,y\n1,u,0\nten,u,0\n");
+    assert_fails(result, &[&path, "line 3"]);
+}
+
+#[test]
+#[ignore = "RFC 0010"]
+fn missing_and_unseen_values_have_rows() {
+    let (encoder, ..) = fit("n,c,y\n1,a,0\n2,b,1\n").unwrap();
+    let examples = encode(&encoder, "n,c\nNA,?\n,new\nNaN,other\n1,a\n").unwrap();
+    let fields = encoder.layout().fields;
+    let (n, c) = (fields[0].rows.start, fields[1].rows.start);
+    assert_eq!(examples.ids, [n, c, n, c + 1, n, c + 1, n + 1, c + 2]);
+    assert_eq!(examples.numbers[..6], [0.0; 6]);
+    let gaps: Vec<_> = examples
+        .gaps
+        .iter()
+        .map(|g| (&*g.column, g.missing, g.unseen))
+        .collect();
+    assert_eq!(gaps, [("n", 3, 0), ("c", 1, 2)]);
+}
+
+#[test]
+#[ignore = "RFC 0010"]
+fn unseen_labels_are_not_classes() {
+    let later = read("y\nB\nz\n", &["y"]).unwrap();
+    let labels = |seen: &[&str]| {
+        infer(with_labels(seen), &Options::new("y"))?
+            .target
+            .encode(&later)
+    };
+    assert_eq!(
+        labels(&["a", "b", "c"]).unwrap(),
+        Labels::Classes(vec![Some(1), None])
+    );
+    assert_fails(labels(&["a", "b"]), &["line 3", "\"z\""]);
+}
+
+#[test]
+#[ignore = "RFC 0010"]
+fn large_ids_stay_distinct() {
+    for first in [1u64 << 24, 1 << 60] {
+        let text = generate("id,y", 900, |i| {
+            format!("{},{}", first + i as u64 % 300, i % 2)
+        });
+        let (encoder, examples, _) = fit(text).unwrap();
+        let fields = encoder.layout().fields;
+        let field = fields.iter().position(|f| f.kind == Kind::Ids).unwrap();
+        let ids = examples.ids.chunks(fields.len()).map(|row| row[field]);
+        assert_eq!(ids.collect::<std::collections::BTreeSet<_>>().len(), 300);
+    }
+}
+
+#[test]
+#[ignore = "RFC 0010"]
+fn spellings_of_a_value_share_a_row() {
+    let (encoder, examples, _) = fit("c,y\nCafé,0\n0104,1\nabc,0\n1e5,1\n").unwrap();
+    let respelt = encode(&encoder, "c\nCAFE\u{301}\n104.0\n ａｂｃ \n1E5\n").unwrap();
+    assert_eq!(respelt, examples);
+    assert_eq!(encode(&encoder, "c\n100000\n").unwrap().gaps[0].unseen, 1);
+
+    let letters: Vec<char> = ('a'..='z').chain('A'..='Z').collect();
+    let text = generate("c,y", 208, |i| format!("{},{}", letters[i % 52], i % 2));
+    assert_eq!(fit(text).unwrap().0.layout().fields[0].rows.len(), 2 + 52);
+}
+
+#[test]
+#[ignore = "RFC 0010"]
+fn bins_keep_order() {
+    let value = |i: usize| i.saturating_sub(18_000) as f64 / 4.0;
+    let text = generate("x,y", 20_000, |i| format!("{},{}", value(i), i % 2));
+    let (encoder, examples, _) = fit(text).unwrap();
+    let layout = encoder.layout();
+    let bins = layout.fields[0].rows.len() - 1;
+    assert!((250..=256).contains(&bins), "{bins} bins");
+    assert!(examples.ids.iter().step_by(layout.fields.len()).is_sorted());
+    assert!(examples.numbers.iter().step_by(layout.numbers).is_sorted());
+}
+
+#[test]
+#[ignore = "RFC 0010"]
+fn extreme_numbers_stay_finite() {
+    let (encoder, seen, _) = fit("x,y\n1e308,0\n-inf,1\n1e-320,0\n1.7e308,1\n").unwrap();
+    let later = encode(&encoder, "x\ninf\n-1e308\n0\n").unwrap();
+    assert!(
+        seen.numbers
+            .iter()
+            .chain(&later.numbers)
+            .all(|x| x.abs() <= 10.0)
+    );
+    assert_fails(fit("x,y\n1,1\n2,inf\n3,2\n"), &["line 3", "\"inf\""]);
+}
+
+#[test]
+#[ignore = "RFC 0010"]
+fn text_becomes_weighted_bags() {
+    let text = "t,y\nthe card is lost,0\nthe card was found,1\n我的卡丢了,0\nмоя карта здесь,1\n";
+    let (encoder, seen, _) = fit(text).unwrap();
+    let buckets = encoder.layout().texts[0];
+    for row in 0..4 {
+        let (ids, weights) = seen.texts[0].get(row);
+        assert!(ids.is_sorted_by(|a, b| a < b) && ids.iter().all(|&id| (id as usize) < buckets));
+        let square: f32 = weights.iter().map(|w| w * w).sum();
+        assert!(
+            (square - 2.0).abs() < 1e-4,
+            "two groups of unit length, not {square}"
+        );
+    }
+
+    let later = encode(
+        &encoder,
+        "t\nThe  CARD is lost\n\"\"\nzzzz\n卡\ncard lost\n",
+    )
+    .unwrap();
+    let bags = &later.texts[0];
+    assert_eq!(bags.get(0), seen.texts[0].get(0));
+    assert_eq!([1, 2, 3].map(|row| bags.get(row).0.len()), [0, 0, 1]);
+    assert_eq!((later.gaps[0].missing, later.gaps[0].unseen), (1, 1));
+    // "card" is in two texts and "lost" in one, so the n-grams of "lost" weigh more.
+    let (ids, weights) = bags.get(4);
+    let total = |common: bool| -> f32 {
+        let is_common = |id: &u32| seen.texts[0].get(1).0.contains(id);
+        let chosen = ids
+            .iter()
+            .zip(weights)
+            .filter(|(id, _)| is_common(id) == common);
+        chosen.map(|(_, weight)| weight).sum()
+    };
+    assert!(total(false) > total(true));
+}
+
+const CLEAN: &str = "size,town,y\n1234.5,Köln,a\n2.25,Bonn,b\n1000000,Köln,b\n7,Ulm,a\n";
+
+#[test]
+#[ignore = "RFC 0010"]
+fn saved_forms_read_alike() {
+    let (_, examples, labels) = fit(CLEAN).unwrap();
+    let semicolons = CLEAN.replace(',', ";");
+    let texts = [
+        format!("\u{feff}{CLEAN}"),
+        CLEAN.replace('\n', "\r\n"),
+        CLEAN.replace('\n', "\r"),
+        CLEAN.trim_end().to_string(),
+        CLEAN.replace('\n', "\n\n  \n,,\n"),
+        CLEAN.replace('\n', ",\n"),
+        CLEAN.replace(',', ", ").replace("Ulm", "\"Ulm\""),
+        CLEAN.replace(',', "\t"),
+        CLEAN.replace(',', "|"),
+        CLEAN
+            .replace("1234.5", "\"1,234.5\"")
+            .replace("1000000", "\"1,000,000\""),
+        CLEAN
+            .replace("1234.5", "\"1234,5\"")
+            .replace("2.25", "\"2,25\""),
+        CLEAN.replace("size,town,y", "Size,TOWN,Y "),
+        format!("Sales by town\n\n{CLEAN}"),
+        format!("Sales,,\n,,\n{CLEAN}"),
+        format!("sep=;\n{semicolons}"),
+        semicolons.replace('.', ","),
+        semicolons
+            .replace('.', ",")
+            .replace("1234", "1.234")
+            .replace("1000000", "1.000.000"),
+        semicolons.replace('.', ",").replace("1234", "1\u{a0}234"),
+        semicolons,
+    ];
+    let utf16 = format!("\u{feff}{CLEAN}")
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
+    for bytes in texts.map(String::into_bytes).into_iter().chain([utf16]) {
+        let form = String::from_utf8_lossy(&bytes);
+        let (_, found, found_labels) = fit(&bytes).unwrap_or_else(|e| panic!("{form:?}: {e}"));
+        assert_eq!((&found, &found_labels), (&examples, &labels), "{form:?}");
+    }
+    let notes = read("Title\nx;y\n1,5;a\n2,5;\"b\nc\"\n", &["y"])
+        .unwrap()
+        .notes()
+        .join("\n");
+    for part in ["above the header", "decimal comma", "line 4"] {
+        assert!(notes.contains(part), "{notes:?} lacks {part:?}");
+    }
+}
+
+#[test]
+#[ignore = "RFC 0010"]
+fn separators_in_text_do_not_mislead() {
+    let text = generate("genres,y", 40, |i| {
+        format!("a|b;c|d;e|{} f,{}", i % 3, i % 2)
+    });
+    let (encoder, examples, _) = fit(text).unwrap();
+    assert_eq!(encoder.layout().fields[0].rows.len(), 2 + 3);
+    let later = encode(&encoder, "genres\na|b;c|d;e|0 f\na|b;c|d;e|1 f\n").unwrap();
+    assert_eq!(later.ids, examples.ids[..2]);
+}
+
+#[test]
+#[ignore = "RFC 0010"]
+fn errors_name_the_place() {
+    let good = generate("x,note,y", 40, |i| {
+        format!("{}.5,n{},{}", i * 7 % 40, i % 3, i % 2)
+    });
+    let cases: [(&[u8], &[&str]); 8] = [
+        (
+            b"ten,n,0\n",
+            &["column \"x\"", "\"ten\" is not a number", "--category"],
+        ),
+        (b"1,n,\n", &["column \"y\"", "label is missing"]),
+        (b"1,n\n", &["column \"y\"", "2 cells", "3"]),
+        (b"1,n,0,9\n", &["column 4", "4 cells", "3"]),
+        (b"1,caf\xe9,0\n", &["column \"note\"", "UTF-8"]),
+        (b"1,n,\"0\n2,n,1\n", &["column \"y\"", "quote"]),
+        (b"1,\"n,0\n2,n,1\n", &["column \"note\"", "quote"]),
+        (b"x,note,y\n", &["repeats the header"]),
+    ];
+    for end in ["\n", "\r\n", "\r"] {
+        let before = format!("{good}1,\"two\nlines\",1\n\n").replace('\n', end);
+        for (row, parts) in cases {
+            let bytes = [before.as_bytes(), row].concat();
+            assert_fails(fit(bytes), &[parts, &["rows.csv, line 45"]].concat());
+        }
+    }
+    assert_fails(fit(""), &["rows.csv", "empty"]);
+    assert_fails(fit("x,y\n"), &["rows.csv", "no rows"]);
+    assert_fails(
+        fit(b"PK\x03\x04\x00\x00\xff\n"),
+        &["rows.csv", "not CSV text"],
+    );
+    assert_fails(Table::read(&["absent.csv"], &["y"]), &["absent.csv"]);
+}
+
+fn table_like_bytes() -> impl Strategy<Value = Vec<u8>> {
+    let pieces = [
+        ",", ",", "\n", "\n", "\r", "\"", ";", "1", "0", ".", "e9", "-", "y", "a b ", "é",
+    ];
+    let piece = prop_oneof![
+        40 => prop::sample::select(pieces.to_vec()).prop_map(|piece| piece.as_bytes().to_vec()),
+        1 => any::<u8>().prop_map(|byte| vec![byte]),
+    ];
+    let cell = "[-01.,e ?é\"]{0,5}";
+    let row = (cell, "[01ab]").prop_map(|(x, y)| format!("{x};{y}\n").into_bytes());
+    prop_oneof![
+        prop::collection::vec(piece, 0..40),
+        prop::collection::vec(row, 0..30)
+    ]
+    .prop_map(|pieces| pieces.concat())
+}
+
+#[test]
+#[ignore = "RFC 0010"]
+fn no_input_panics() {
+    let header = prop::sample::select(vec!["", "x,y\n", "x;y\n"]);
+    let config = ProptestConfig {
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    };
+    proptest!(config, |(header in header, body in table_like_bytes())| {
+        if let Ok((encoder, examples, _)) = fit([header.as_bytes(), &body].concat()) {
+            let fields = encoder.layout().fields;
+            prop_assert_eq!(examples.ids.len(), examples.rows * fields.len());
+            for (id, field) in examples.ids.iter().zip(fields.iter().cycle()) {
+                prop_assert!(field.rows.contains(id));
+            }
+            prop_assert!(examples.numbers.iter().all(|x| x.is_finite()));
+        }
+    });
+}
+
+#[test]
+#[ignore = "RFC 0010"]
+fn pieces_equal_the_whole() {
+    let (encoder, whole, _) = fit(every_kind()).unwrap();
+    let in_pieces = |text: String| {
+        let (_folder, path) = save(text);
+        let mut reader = Reader::open(path, &encoder.columns()).unwrap();
+        let mut ids = Vec::new();
+        while let Some(table) = reader.next_table(300).unwrap() {
+            assert!(table.rows() <= 300);
+            ids.extend(encoder.encode(&table).unwrap().ids);
+        }
+        ids
+    };
+    assert_eq!(in_pieces(every_kind()), whole.ids);
+    // A row of empty cells keeps its place, so that results line up with the file.
+    let missing: Vec<u32> = encoder
+        .layout()
+        .fields
+        .iter()
+        .map(|f| f.rows.start)
+        .collect();
+    assert_eq!(
+        in_pieces(every_kind() + ",,,,,,,,,,\n\n"),
+        [whole.ids, missing].concat()
+    );
+}
+
+#[test]
+#[ignore = "RFC 0010"]
+fn encoders_are_repeatable() {
+    let (encoder, examples, _) = fit(every_kind()).unwrap();
+    let saved = serde_json::to_string(&encoder).unwrap();
+    assert_eq!(
+        saved,
+        serde_json::to_string(&fit(every_kind()).unwrap().0).unwrap()
+    );
+    let restored: Encoder = serde_json::from_str(&saved).unwrap();
+    assert_eq!(encode(&restored, &every_kind()).unwrap(), examples);
+}
+
+#[test]
+#[ignore = "RFC 0010"]
+fn messages_are_plain_text() {
+    let text = "\u{1b}[2Jx,y\n\u{1b}[31m,\u{7}a\nb,b\nb,b\n";
+    let printed = infer(text, &Options::new("y")).unwrap().to_string();
+    let options = Options {
+        number: names(&["\u{1b}[2Jx"]),
+        ..Options::new("y")
+    };
+    let error = infer(text, &options).unwrap_err().to_string();
+    for message in [printed, error] {
+        assert!(message.contains("[2Jx"));
+        assert!(
+            !message.chars().any(|c| c.is_control() && c != '\n'),
+            "{message:?}"
+        );
+    }
+}
