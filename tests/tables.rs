@@ -57,7 +57,6 @@ fn assert_fails<T: std::fmt::Debug>(result: Result<T>, parts: &[&str]) {
 }
 
 #[test]
-#[ignore = "RFC 0010"]
 fn the_label_picks_the_task() {
     let cases: [(&[&str], _, _, &[&str]); 6] = [
         (&["0", "1", "1.0"], None, Task::Binary, &["0", "1"]),
@@ -91,7 +90,6 @@ fn the_label_picks_the_task() {
 }
 
 #[test]
-#[ignore = "RFC 0010"]
 fn the_positive_class_follows_the_rules() {
     let cases: [(&[&str], _, _); 6] = [
         (&["1", "1", "-1"], None, "1"),
@@ -128,7 +126,6 @@ fn kinds(options: &Options) -> Vec<Kind> {
 }
 
 #[test]
-#[ignore = "RFC 0010"]
 fn kinds_follow_the_rules() {
     use Kind::*;
     let found = kinds(&Options::new("y"));
@@ -137,7 +134,6 @@ fn kinds_follow_the_rules() {
 }
 
 #[test]
-#[ignore = "RFC 0010"]
 fn options_override_kinds() {
     use Kind::*;
     let options = Options {
@@ -153,7 +149,6 @@ fn options_override_kinds() {
 }
 
 #[test]
-#[ignore = "RFC 0010"]
 fn impossible_options_are_refused() {
     let refused = |change: fn(&mut Options), parts: &[&str]| {
         let mut options = Options::new("y");
@@ -190,7 +185,6 @@ fn impossible_options_are_refused() {
 }
 
 #[test]
-#[ignore = "RFC 0010"]
 fn columns_match_by_name() {
     let (encoder, examples, _) = fit("unit_price,town,y\n1,a,0\n2,b,1\n").unwrap();
     let moved = encode(&encoder, "Town,extra,Unit Price\na,7,1\nb,8,2\n");
@@ -209,7 +203,6 @@ fn columns_match_by_name() {
 }
 
 #[test]
-#[ignore = "RFC 0010"]
 fn several_files_make_one_table() {
     let (encoder, whole, _) = fit("a,b,y\n1.5,u,0\n2.5,v,1\n3.5,u,1\n").unwrap();
     let (_first_folder, first) = save("a,b,y\n1.5,u,0\n");
@@ -226,7 +219,6 @@ fn several_files_make_one_table() {
 }
 
 #[test]
-#[ignore = "RFC 0010"]
 fn missing_and_unseen_values_have_rows() {
     let (encoder, ..) = fit("n,c,y\n1,a,0\n2,b,1\n").unwrap();
     let examples = encode(&encoder, "n,c\nNA,?\n,new\nNaN,other\n1,a\n").unwrap();
@@ -243,7 +235,6 @@ fn missing_and_unseen_values_have_rows() {
 }
 
 #[test]
-#[ignore = "RFC 0010"]
 fn unseen_labels_are_not_classes() {
     let later = read("y\nB\nz\n", &["y"]).unwrap();
     let labels = |seen: &[&str]| {
@@ -259,7 +250,6 @@ fn unseen_labels_are_not_classes() {
 }
 
 #[test]
-#[ignore = "RFC 0010"]
 fn large_ids_stay_distinct() {
     for first in [1u64 << 24, 1 << 60] {
         let text = generate("id,y", 900, |i| {
@@ -274,7 +264,6 @@ fn large_ids_stay_distinct() {
 }
 
 #[test]
-#[ignore = "RFC 0010"]
 fn spellings_of_a_value_share_a_row() {
     let (encoder, examples, _) = fit("c,y\nCafé,0\n0104,1\nabc,0\n1e5,1\n").unwrap();
     let respelt = encode(&encoder, "c\nCAFE\u{301}\n104.0\n ａｂｃ \n1E5\n").unwrap();
@@ -287,7 +276,6 @@ fn spellings_of_a_value_share_a_row() {
 }
 
 #[test]
-#[ignore = "RFC 0010"]
 fn bins_keep_order() {
     let value = |i: usize| i.saturating_sub(18_000) as f64 / 4.0;
     let text = generate("x,y", 20_000, |i| format!("{},{}", value(i), i % 2));
@@ -300,7 +288,6 @@ fn bins_keep_order() {
 }
 
 #[test]
-#[ignore = "RFC 0010"]
 fn extreme_numbers_stay_finite() {
     let (encoder, seen, _) = fit("x,y\n1e308,0\n-inf,1\n1e-320,0\n1.7e308,1\n").unwrap();
     let later = encode(&encoder, "x\ninf\n-1e308\n0\n").unwrap();
@@ -314,7 +301,6 @@ fn extreme_numbers_stay_finite() {
 }
 
 #[test]
-#[ignore = "RFC 0010"]
 fn text_becomes_weighted_bags() {
     let text = "t,y\nthe card is lost,0\nthe card was found,1\n我的卡丢了,0\nмоя карта здесь,1\n";
     let (encoder, seen, _) = fit(text).unwrap();
@@ -329,11 +315,7 @@ fn text_becomes_weighted_bags() {
         );
     }
 
-    let later = encode(
-        &encoder,
-        "t\nThe  CARD is lost\n\"\"\nzzzz\n卡\ncard lost\n",
-    )
-    .unwrap();
+    let later = encode(&encoder, "t\nThe  CARD is lost\nNA\nzzzz\n卡\ncard lost\n").unwrap();
     let bags = &later.texts[0];
     assert_eq!(bags.get(0), seen.texts[0].get(0));
     assert_eq!([1, 2, 3].map(|row| bags.get(row).0.len()), [0, 0, 1]);
@@ -354,7 +336,6 @@ fn text_becomes_weighted_bags() {
 const CLEAN: &str = "size,town,y\n1234.5,Köln,a\n2.25,Bonn,b\n1000000,Köln,b\n7,Ulm,a\n";
 
 #[test]
-#[ignore = "RFC 0010"]
 fn saved_forms_read_alike() {
     let (_, examples, labels) = fit(CLEAN).unwrap();
     let semicolons = CLEAN.replace(',', ";");
@@ -405,7 +386,6 @@ fn saved_forms_read_alike() {
 }
 
 #[test]
-#[ignore = "RFC 0010"]
 fn separators_in_text_do_not_mislead() {
     let text = generate("genres,y", 40, |i| {
         format!("a|b;c|d;e|{} f,{}", i % 3, i % 2)
@@ -417,7 +397,6 @@ fn separators_in_text_do_not_mislead() {
 }
 
 #[test]
-#[ignore = "RFC 0010"]
 fn errors_name_the_place() {
     let good = generate("x,note,y", 40, |i| {
         format!("{}.5,n{},{}", i * 7 % 40, i % 3, i % 2)
@@ -469,7 +448,6 @@ fn table_like_bytes() -> impl Strategy<Value = Vec<u8>> {
 }
 
 #[test]
-#[ignore = "RFC 0010"]
 fn no_input_panics() {
     let header = prop::sample::select(vec!["", "x,y\n", "x;y\n"]);
     let config = ProptestConfig {
@@ -489,7 +467,6 @@ fn no_input_panics() {
 }
 
 #[test]
-#[ignore = "RFC 0010"]
 fn pieces_equal_the_whole() {
     let (encoder, whole, _) = fit(every_kind()).unwrap();
     let in_pieces = |text: String| {
@@ -517,7 +494,6 @@ fn pieces_equal_the_whole() {
 }
 
 #[test]
-#[ignore = "RFC 0010"]
 fn encoders_are_repeatable() {
     let (encoder, examples, _) = fit(every_kind()).unwrap();
     let saved = serde_json::to_string(&encoder).unwrap();
@@ -530,7 +506,6 @@ fn encoders_are_repeatable() {
 }
 
 #[test]
-#[ignore = "RFC 0010"]
 fn messages_are_plain_text() {
     let text = "\u{1b}[2Jx,y\n\u{1b}[31m,\u{7}a\nb,b\nb,b\n";
     let printed = infer(text, &Options::new("y")).unwrap().to_string();

@@ -1,0 +1,124 @@
+//! Rows as a model takes them.
+
+use std::fmt;
+use std::ops::Range;
+
+use super::Kind;
+use super::cell::quote;
+
+/// The shape of every example from one encoder.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Layout {
+    /// An example has one id for each field.
+    pub fields: Vec<Field>,
+    /// How many numbers an example has.
+    pub numbers: usize,
+    /// For each text column, how many distinct ids its bags can hold.
+    pub texts: Vec<usize>,
+}
+
+impl Layout {
+    /// The height of a table with a row for every id of every field.
+    pub fn rows(&self) -> usize {
+        self.fields
+            .last()
+            .map_or(0, |field| field.rows.end as usize)
+    }
+}
+
+/// One source of ids. Fields own neighbouring runs of one table's rows.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Field {
+    /// [`Kind::Number`] for quantile bins. For a row per value, the kind of the column.
+    pub kind: Kind,
+    /// Its ids. The first stands for a missing value; outside bins, the second for an unseen one.
+    pub rows: Range<u32>,
+}
+
+/// A table's rows, encoded.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Examples {
+    /// The number of rows.
+    pub rows: usize,
+    /// Ids, shaped `[rows, fields]`.
+    pub ids: Vec<u32>,
+    /// Numbers, shaped `[rows, numbers]`.
+    pub numbers: Vec<f32>,
+    /// For each text column, a bag for each row.
+    pub texts: Vec<Bags>,
+    /// The columns that had missing or unseen values.
+    pub gaps: Vec<Gap>,
+}
+
+/// Lists of weighted ids, each of any length, stored end to end.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Bags {
+    ends: Vec<usize>,
+    ids: Vec<u32>,
+    weights: Vec<f32>,
+}
+
+impl Bags {
+    /// The ids and weights of one bag.
+    ///
+    /// # Panics
+    /// If there is no such bag.
+    pub fn get(&self, row: usize) -> (&[u32], &[f32]) {
+        let start = row.checked_sub(1).map_or(0, |previous| self.ends[previous]);
+        (
+            &self.ids[start..self.ends[row]],
+            &self.weights[start..self.ends[row]],
+        )
+    }
+
+    pub(super) fn push(&mut self, bag: impl Iterator<Item = (u32, f32)>) {
+        for (id, weight) in bag {
+            self.ids.push(id);
+            self.weights.push(weight);
+        }
+        self.ends.push(self.ids.len());
+    }
+
+    /// The bags at `rows`, in that order.
+    pub(super) fn select(&self, rows: impl Iterator<Item = usize>) -> Self {
+        let mut selected = Self::default();
+        for (ids, weights) in rows.map(|row| self.get(row)) {
+            selected.ids.extend_from_slice(ids);
+            selected.weights.extend_from_slice(weights);
+            selected.ends.push(selected.ids.len());
+        }
+        selected
+    }
+}
+
+/// The label of each row.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Labels {
+    /// Positions in [`Target::classes`](super::Target::classes); `None` for a class not seen in
+    /// training.
+    Classes(Vec<Option<u32>>),
+    /// Finite numbers.
+    Values(Vec<f64>),
+}
+
+/// How many cells of a column told the model nothing.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Gap {
+    /// The column's name in training.
+    pub column: String,
+    /// Cells with no value.
+    pub missing: usize,
+    /// Values that training never saw, or texts with no n-gram that it saw.
+    pub unseen: usize,
+}
+
+impl fmt::Display for Gap {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "column {}: ", quote(&self.column))?;
+        match (self.missing, self.unseen) {
+            (missing, 0) => write!(f, "{missing} missing"),
+            (0, unseen) => write!(f, "{unseen} not seen in training"),
+            (missing, unseen) => write!(f, "{missing} missing, {unseen} not seen in training"),
+        }
+    }
+}

@@ -1,0 +1,236 @@
+//! The label: which task it sets, and its classes.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::bins::MAX_NUMBER;
+use super::cell::{Reading, is_missing, quote};
+use super::kind::Profile;
+use super::table::Column;
+use super::vocabulary::Vocabulary;
+use super::{Error, Labels, Options, Result, Table};
+
+/// Every class adds a weight to each row of the linear tables. Far more of them than this usually
+/// means that a column of ids or text was named as the label.
+const MAX_CLASSES: usize = 4096;
+const AFFIRMATIVE: [&str; 6] = ["yes", "y", "true", "t", "positive", "pos"];
+
+/// What a model predicts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Task {
+    /// One of two classes.
+    Binary,
+    /// One of several classes.
+    Multiclass,
+    /// A number.
+    Regression,
+}
+
+impl fmt::Display for Task {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Binary => "binary",
+            Self::Multiclass => "multiclass",
+            Self::Regression => "regression",
+        })
+    }
+}
+
+/// The label's column, its task and its classes.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Target {
+    name: String,
+    task: Task,
+    classes: Vec<String>,
+    /// Numbers the classes in the same order.
+    vocabulary: Vocabulary,
+}
+
+impl Target {
+    /// The name of the label's column.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The task.
+    pub fn task(&self) -> Task {
+        self.task
+    }
+
+    /// The classes as first spelt in training: negative then positive for a binary task, sorted
+    /// for a multi-class one, and none for regression.
+    pub fn classes(&self) -> &[String] {
+        &self.classes
+    }
+
+    /// Reads the label of each row of `table`.
+    pub fn encode(&self, table: &Table) -> Result<Labels> {
+        let column = table.column(&self.name)?;
+        require_labels(column)?;
+        if self.task == Task::Regression {
+            let values = quantities(column)?;
+            return Ok(Labels::Values(
+                column.codes().map(|code| values[code]).collect(),
+            ));
+        }
+        let mut buffer = String::new();
+        let class_of = |value| match self.vocabulary.find(value, &mut buffer) {
+            // A third value of a binary label is most likely one of the two, spelt another way.
+            None if self.task == Task::Binary => Err(Error::UnseenLabel {
+                place: column.place(value),
+                value: value.into(),
+                classes: self.classes.clone(),
+            }),
+            class => Ok(class.filter(|&class| (class as usize) < self.classes.len())),
+        };
+        let classes: Vec<_> = column.values().map(class_of).collect::<Result<_>>()?;
+        Ok(Labels::Classes(
+            column.codes().map(|code| classes[code]).collect(),
+        ))
+    }
+
+    /// Infers the target, and describes it for the printed schema.
+    pub(super) fn infer(table: &Table, options: &Options) -> Result<(Self, String)> {
+        let column = table.column(&options.label)?;
+        require_labels(column)?;
+        let (name, profile) = (column.name.to_owned(), Profile::of(column));
+        let vocabulary = Vocabulary::fit(column.values());
+        let found = vocabulary.len();
+        let task = match options.task {
+            _ if found < 2 => return Err(Error::ConstantLabel(name)),
+            Some(task) => task,
+            None if found == 2 => Task::Binary,
+            None if profile.is_numeric(|| "--task multiclass".into())? => Task::Regression,
+            None => Task::Multiclass,
+        };
+        if options.positive.is_some() && task != Task::Binary {
+            return Err(Error::PositiveWithoutBinary);
+        }
+        let limit = if task == Task::Binary { 2 } else { MAX_CLASSES };
+        if task != Task::Regression && found > limit {
+            return Err(Error::TooManyClasses {
+                label: name,
+                found,
+                limit,
+            });
+        }
+
+        let (classes, description) = match task {
+            Task::Regression => (Vec::new(), describe_range(&quantities(column)?)),
+            Task::Multiclass => {
+                let classes = sorted_classes(column, &vocabulary)
+                    .into_iter()
+                    .map(|c| c.0)
+                    .collect();
+                let remark = profile.remark().map(|remark| format!("; {remark}"));
+                (
+                    classes,
+                    format!("{found} classes{}", remark.unwrap_or_default()),
+                )
+            }
+            Task::Binary => {
+                let classes = negative_then_positive(column, &vocabulary, options)?;
+                let (negative, positive) = (quote(&classes[0]), quote(&classes[1]));
+                (classes, format!("positive {positive}, negative {negative}"))
+            }
+        };
+        let vocabulary = vocabulary.reordered(classes.iter().map(String::as_str));
+        Ok((
+            Self {
+                name,
+                task,
+                classes,
+                vocabulary,
+            },
+            description,
+        ))
+    }
+}
+
+fn require_labels(column: Column) -> Result<()> {
+    match column.values().find(|value| is_missing(value)) {
+        Some(value) => Err(Error::MissingLabel(column.place(value))),
+        None => Ok(()),
+    }
+}
+
+/// Each distinct value of a numeric label.
+fn quantities(column: Column) -> Result<Vec<f64>> {
+    let check = |(value, number): (&str, Option<f64>)| match number {
+        Some(number) if number.abs() <= MAX_NUMBER => Ok(number),
+        Some(_) => Err(Error::HugeLabel {
+            place: column.place(value),
+            value: value.into(),
+        }),
+        None => Err(Error::MissingLabel(column.place(value))),
+    };
+    column.values().zip(column.numbers()?).map(check).collect()
+}
+
+fn describe_range(values: &[f64]) -> String {
+    let low = values.iter().copied().fold(f64::INFINITY, f64::min);
+    let high = values.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+    let may_be_classes = values.len() <= 1000 && values.iter().all(|value| value.fract() == 0.0);
+    let hint = if may_be_classes {
+        "; --task multiclass if these name classes"
+    } else {
+        ""
+    };
+    format!("from {low} to {high}{hint}")
+}
+
+/// Each class's first spelling and its count: numbers by value, then words alphabetically.
+fn sorted_classes(column: Column, vocabulary: &Vocabulary) -> Vec<(String, usize)> {
+    let mut classes = vec![(String::new(), 0); vocabulary.len()];
+    let mut buffer = String::new();
+    for (value, count) in column.values().zip(column.counts()) {
+        if let Some(class) = vocabulary.find(value, &mut buffer) {
+            let (name, total) = &mut classes[class as usize];
+            if *total == 0 {
+                value.clone_into(name);
+            }
+            *total += count;
+        }
+    }
+    let rank = |name: &str| Reading::of(name).number().unwrap_or(f64::INFINITY);
+    classes.sort_by(|(a, _), (b, _)| rank(a).total_cmp(&rank(b)).then_with(|| a.cmp(b)));
+    classes
+}
+
+fn negative_then_positive(
+    column: Column,
+    vocabulary: &Vocabulary,
+    options: &Options,
+) -> Result<Vec<String>> {
+    let (mut classes, counts): (Vec<_>, Vec<_>) =
+        sorted_classes(column, vocabulary).into_iter().unzip();
+    let affirms = |class: &String| {
+        AFFIRMATIVE
+            .iter()
+            .any(|word| word.eq_ignore_ascii_case(class))
+    };
+    let positive = if let Some(value) = &options.positive {
+        let sorted = vocabulary.reordered(classes.iter().map(String::as_str));
+        let Some(class) = sorted.find(value.trim(), &mut String::new()) else {
+            return Err(Error::UnknownPositive {
+                value: value.clone(),
+                classes,
+            });
+        };
+        class as usize
+    } else if classes
+        .iter()
+        .all(|class| Reading::of(class).number().is_some())
+    {
+        1
+    } else {
+        classes
+            .iter()
+            .position(affirms)
+            .unwrap_or(usize::from(counts[1] <= counts[0]))
+    };
+    classes.swap(positive, 1);
+    Ok(classes)
+}
