@@ -6,6 +6,8 @@ use proptest::prelude::*;
 use scull::data::{Encoder, Examples, Kind, Labels, Options, Reader, Result, Schema, Table, Task};
 use tempfile::TempDir;
 
+use crate::common::cases;
+
 fn save(bytes: impl AsRef<[u8]>) -> (TempDir, PathBuf) {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("rows.csv");
@@ -450,11 +452,7 @@ fn table_like_bytes() -> impl Strategy<Value = Vec<u8>> {
 #[test]
 fn no_input_panics() {
     let header = prop::sample::select(vec!["", "x,y\n", "x;y\n"]);
-    let config = ProptestConfig {
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    };
-    proptest!(config, |(header in header, body in table_like_bytes())| {
+    proptest!(cases(256), |(header in header, body in table_like_bytes())| {
         if let Ok((encoder, examples, _)) = fit([header.as_bytes(), &body].concat()) {
             let fields = encoder.layout().fields;
             prop_assert_eq!(examples.ids.len(), examples.rows * fields.len());
