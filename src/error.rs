@@ -1,16 +1,112 @@
+//! The crate's one error type.
+
+use std::panic::Location;
+use std::path::{Path, PathBuf};
+
+/// A result whose error is this crate's.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Everything that can go wrong, short of a bug in scull.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    #[error("mistake")]
+    /// A rule was broken while a graph was built.
+    #[error("{0}")]
     Mistake(Box<Mistake>),
-    #[error("poisoned")]
+    /// An argument is out of range, or does not fit the others.
+    #[error("{0}")]
+    Invalid(String),
+    /// A batch was refused before it changed any weight. Training can go on.
+    #[error("{0}")]
+    Batch(String),
+    /// The system would not provide a buffer.
+    #[error("cannot allocate {bytes} bytes")]
+    OutOfMemory {
+        /// The size that was asked for.
+        bytes: usize,
+    },
+    /// No kernel does an operation for a combination of place, layout and element type.
+    #[error("no kernel does {operator} for {wanted}; offered: {offered}")]
+    MissingKernel {
+        /// The operation.
+        operator: String,
+        /// The place, layout and element type.
+        wanted: String,
+        /// The combinations that have a kernel.
+        offered: String,
+    },
+    /// An update wrote an infinity or NaN, and so poisoned the weights.
+    #[error("step {step} made \"{weight}\" infinite or NaN; try a lower learning rate")]
+    NonFiniteUpdate {
+        /// The parameter or state that was being updated.
+        weight: String,
+        /// The step, counted from 1.
+        step: u64,
+    },
+    /// An earlier update failed part-way.
+    #[error("these weights are damaged, because an earlier update failed part-way")]
     Poisoned,
+    /// A file could not be read or written.
+    #[error("{}: {cause}", path.display())]
+    Io {
+        /// The file.
+        path: PathBuf,
+        /// What the system said.
+        cause: std::io::Error,
+    },
+    /// A file's contents are not what its format requires.
+    #[error("{}: {reason}", path.display())]
+    Format {
+        /// The file.
+        path: PathBuf,
+        /// What is wrong with it.
+        reason: String,
+    },
+    /// The operator harness found a wrong value or gradient.
+    #[error("{0}")]
+    Mismatch(String),
 }
-#[derive(Debug)]
+
+impl Error {
+    /// For `map_err`: names the file that an I/O error is about.
+    pub(crate) fn io(path: &Path) -> impl Fn(std::io::Error) -> Self {
+        move |cause| Self::Io {
+            path: path.into(),
+            cause,
+        }
+    }
+}
+
+/// The first rule that was broken while a graph was built.
+#[derive(Clone, Debug)]
 pub struct Mistake {
+    /// The operator's name.
     pub operator: String,
+    /// The operands' types, such as `f32[batch, 3]`.
     pub operands: Vec<String>,
+    /// What the operator requires.
     pub rule: String,
-    pub location: &'static std::panic::Location<'static>,
+    /// The line of the user's code that called it.
+    pub location: &'static Location<'static>,
 }
+
+impl std::fmt::Display for Mistake {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "{}: {}", self.location, self.operator)?;
+        if !self.operands.is_empty() {
+            write!(f, " of {}", self.operands.join(" and "))?;
+        }
+        write!(f, ": {}", self.rule)
+    }
+}
+
+/// Returns [`Error::Invalid`] with a formatted message, unless the condition holds.
+macro_rules! ensure {
+    ($condition:expr, $($message:tt)+) => {
+        let holds: bool = $condition;
+        if !holds {
+            return Err($crate::Error::Invalid(format!($($message)+)));
+        }
+    };
+}
+pub(crate) use ensure;

@@ -41,7 +41,7 @@ pub mod data;
 
 pub use compile::{MemoryPlan, Settings};
 pub use device::Place;
-pub use dtype::{DType, Element};
+pub use dtype::{Complex32, Complex64, DType, Element, bf16, f16};
 pub use error::{Error, Mistake, Result};
 pub use executor::{Feed, Outputs, feed};
 pub use graph::{Bags, Dim, Graph, Init, Variable};

@@ -14,7 +14,6 @@ fn three_rows(dtype: DType) -> SelectedRows {
 }
 
 #[test]
-#[ignore = "RFC 0004"]
 fn dense_form_adds_repeats() {
     let dense = three_rows(DType::I32).to_dense().unwrap();
     assert_eq!(
@@ -26,7 +25,6 @@ fn dense_form_adds_repeats() {
 proptest! {
     #![proptest_config(cases(100))]
     #[test]
-    #[ignore = "RFC 0004"]
     fn merge_matches_an_ordered_map(
         bits in 0..48u32,
         draws in prop::collection::vec(0..40i64, 0..600),
@@ -46,7 +44,6 @@ proptest! {
 }
 
 #[test]
-#[ignore = "RFC 0004"]
 fn merge_serves_every_type() {
     assert!(three_rows(DType::Bool).merge().is_err());
     for dtype in DType::ALL.into_iter().filter(|dtype| *dtype != DType::Bool) {
@@ -69,7 +66,6 @@ fn merge_serves_every_type() {
 }
 
 #[test]
-#[ignore = "RFC 0004"]
 fn construction_validates() {
     let values = Tensor::zeros(DType::F32, [2, 3]).unwrap();
     for rows in [vec![0, 4], vec![-1, 0], vec![0]] {

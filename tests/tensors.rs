@@ -10,7 +10,6 @@ fn counting(shape: &[usize]) -> Tensor {
 }
 
 #[test]
-#[ignore = "RFC 0003"]
 fn views_share_memory() {
     let grid = counting(&[2, 3]);
     let row = grid.slice(0, 1..2).unwrap();
@@ -36,7 +35,6 @@ fn views_share_memory() {
 proptest! {
     #![proptest_config(cases(200))]
     #[test]
-    #[ignore = "RFC 0003"]
     fn views_match_index_arithmetic(a in 0..5usize, b in 0..5usize, c in 0..5usize, cut in 0..5usize) {
         let start = cut.min(b);
         let view = counting(&[a, b, c]).slice(1, start..b).unwrap().transpose(0, 2).unwrap();
@@ -52,7 +50,6 @@ proptest! {
 }
 
 #[test]
-#[ignore = "RFC 0003"]
 fn writes_do_not_reach_views() {
     let mut grid = counting(&[2, 2]);
     let mut column = grid.slice(1, 1..2).unwrap();
@@ -63,7 +60,6 @@ fn writes_do_not_reach_views() {
 }
 
 #[test]
-#[ignore = "RFC 0003"]
 fn bad_arguments_are_errors() {
     let grid = counting(&[2, 3]);
     assert!(Tensor::new([2, 2], &[1u8]).is_err());
@@ -81,7 +77,6 @@ fn bad_arguments_are_errors() {
 }
 
 #[test]
-#[ignore = "RFC 0003"]
 fn dispatch_reaches_every_type() {
     assert_eq!(DType::ALL.len(), 12);
     for dtype in DType::ALL {
@@ -95,7 +90,6 @@ fn dispatch_reaches_every_type() {
 }
 
 #[test]
-#[ignore = "RFC 0003"]
 fn casts_round_and_saturate() {
     assert_eq!((-2.9f32).cast::<i32>(), -2);
     assert_eq!(f32::NAN.cast::<i64>(), 0);
@@ -110,7 +104,6 @@ fn casts_round_and_saturate() {
 }
 
 #[test]
-#[ignore = "RFC 0003"]
 fn casts_to_half_round_once() {
     // Just above a tie. Rounding through f32 would land on the tie, and then go down to 1.
     let nudge = 2f64.powi(-40);

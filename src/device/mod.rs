@@ -1,3 +1,23 @@
+//! Where data lives, and the memory that holds it.
+
+mod buffer;
+mod span;
+
+pub(crate) use buffer::{ALIGNMENT, Buffer};
+pub(crate) use span::Span;
+
+/// Where a tensor's memory is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Place {
+    /// Main memory.
     Cpu,
+}
+
+impl std::fmt::Display for Place {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.pad(match self {
+            Self::Cpu => "cpu",
+        })
+    }
 }

@@ -1,66 +1,31 @@
-use crate::{DType, Element, Result};
-mod grouping;
+//! Data: dense tensors and selected rows. Nothing here knows of graphs.
+
+pub(crate) mod copy;
+mod dense;
+mod display;
+pub(crate) mod grouping;
+pub(crate) mod random;
 mod rows;
+pub(crate) mod walk;
+
+pub use dense::Tensor;
 pub use rows::{MergedRows, SelectedRows};
-#[derive(Clone, Copy, Debug, PartialEq)]
+
+/// The most axes that a tensor can have.
+pub(crate) const MAX_RANK: usize = 8;
+
+/// How a tensor's elements are stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Layout {
+    /// Every element is stored.
     Dense,
+    /// Some rows are stored, and the others are zero.
     Rows,
 }
-#[derive(Clone, Debug, PartialEq)]
-pub struct Tensor;
-impl Tensor {
-    pub fn new<T: Element>(shape: impl AsRef<[usize]>, values: &[T]) -> Result<Self> {
-        todo!()
-    }
-    pub fn zeros(dtype: DType, shape: impl AsRef<[usize]>) -> Result<Self> {
-        todo!()
-    }
-    pub fn from_fn<T: Element>(
-        shape: impl AsRef<[usize]>,
-        value: impl FnMut(usize) -> T,
-    ) -> Result<Self> {
-        todo!()
-    }
-    pub fn shape(&self) -> &[usize] {
-        todo!()
-    }
-    pub fn dtype(&self) -> DType {
-        todo!()
-    }
-    pub fn shares_memory(&self, other: &Self) -> bool {
-        todo!()
-    }
-    pub fn slice(&self, axis: usize, range: std::ops::Range<usize>) -> Result<Self> {
-        todo!()
-    }
-    pub fn transpose(&self, a: usize, b: usize) -> Result<Self> {
-        todo!()
-    }
-    pub fn reshape(&self, shape: impl AsRef<[usize]>) -> Result<Self> {
-        todo!()
-    }
-    pub fn broadcast(&self, shape: impl AsRef<[usize]>) -> Result<Self> {
-        todo!()
-    }
-    pub fn gather(&self, rows: &[i64]) -> Result<Self> {
-        todo!()
-    }
-    pub fn cast(&self, dtype: DType) -> Result<Self> {
-        todo!()
-    }
-    pub fn to_vec<T: Element>(&self) -> Result<Vec<T>> {
-        todo!()
-    }
-    pub fn as_slice<T: Element>(&self) -> Result<&[T]> {
-        todo!()
-    }
-    pub fn as_mut_slice<T: Element>(&mut self) -> Result<&mut [T]> {
-        todo!()
-    }
-}
-impl std::fmt::Display for Tensor {
+
+impl std::fmt::Display for Layout {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        todo!()
+        f.pad(&format!("{self:?}").to_lowercase())
     }
 }

@@ -1,0 +1,68 @@
+//! Zeroed, aligned memory whose allocation can fail without ending the process.
+
+use std::ops::{Deref, DerefMut};
+
+use bytemuck::{Pod, Zeroable};
+use memmap2::MmapMut;
+
+use crate::{Error, Result};
+
+/// A cache line, which is also the widest vector.
+pub(crate) const ALIGNMENT: usize = 64;
+
+const HUGE_PAGE: usize = 2 << 20;
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(64))]
+struct Line([u8; ALIGNMENT]);
+
+enum Memory {
+    Heap(Vec<Line>),
+    Mapped(MmapMut),
+}
+
+pub(crate) struct Buffer {
+    memory: Memory,
+    length: usize,
+}
+
+impl Buffer {
+    pub(crate) fn zeroed(length: usize) -> Result<Self> {
+        let memory = if length < HUGE_PAGE {
+            let lines = bytemuck::try_zeroed_vec(length.div_ceil(ALIGNMENT));
+            lines.ok().map(Memory::Heap)
+        } else {
+            map(length).map(Memory::Mapped)
+        };
+        let memory = memory.ok_or(Error::OutOfMemory { bytes: length })?;
+        Ok(Self { memory, length })
+    }
+}
+
+fn map(length: usize) -> Option<MmapMut> {
+    let pages = MmapMut::map_anon(length).ok()?;
+    // Only advice: a system without huge pages refuses it, and is merely slower.
+    #[cfg(target_os = "linux")]
+    let _ = pages.advise(memmap2::Advice::HugePage);
+    Some(pages)
+}
+
+impl Deref for Buffer {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        match &self.memory {
+            Memory::Heap(lines) => &bytemuck::cast_slice(lines)[..self.length],
+            Memory::Mapped(pages) => pages,
+        }
+    }
+}
+
+impl DerefMut for Buffer {
+    fn deref_mut(&mut self) -> &mut [u8] {
+        match &mut self.memory {
+            Memory::Heap(lines) => &mut bytemuck::cast_slice_mut(lines)[..self.length],
+            Memory::Mapped(pages) => pages,
+        }
+    }
+}
