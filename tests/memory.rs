@@ -10,7 +10,6 @@ use crate::common::{cases, train_mixed};
 proptest! {
     #![proptest_config(cases(200))]
     #[test]
-    #[ignore = "RFC 0008"]
     fn plans_are_valid(tensors in prop::collection::vec((1..2000usize, 0..20usize, 0..8usize), 0..40)) {
         for planner in [&NoReuse as &dyn Planner, &LargestFirst] {
             let mut pool = TensorPool::new();
@@ -45,7 +44,6 @@ fn chain() -> TensorPool {
 }
 
 #[test]
-#[ignore = "RFC 0008"]
 fn a_chain_needs_two_tensors() {
     let plan = chain().finalize(&LargestFirst).unwrap();
     assert_eq!((plan.size(), plan.lower_bound()), (1280, 1280));
@@ -53,7 +51,6 @@ fn a_chain_needs_two_tensors() {
 }
 
 #[test]
-#[ignore = "RFC 0008"]
 fn bad_plans_are_refused() {
     #[derive(Debug)]
     struct Stride(usize);

@@ -1,44 +1,17 @@
-use crate::Result;
-pub struct Block;
-pub trait Planner {
-    fn place(&self, blocks: &[Block]) -> Vec<usize>;
-}
-pub struct NoReuse;
-pub struct LargestFirst;
-impl Planner for NoReuse {
-    fn place(&self, blocks: &[Block]) -> Vec<usize> {
-        todo!()
-    }
-}
-impl Planner for LargestFirst {
-    fn place(&self, blocks: &[Block]) -> Vec<usize> {
-        todo!()
-    }
-}
-pub struct TensorPool;
-impl TensorPool {
-    pub fn new() -> Self {
-        todo!()
-    }
-    pub fn request(&mut self, name: &str, bytes: usize, orders: &[usize]) -> Result<()> {
-        todo!()
-    }
-    pub fn extend(&mut self, name: &str, orders: &[usize]) -> Result<()> {
-        todo!()
-    }
-    pub fn finalize(&self, planner: &dyn Planner) -> Result<ArenaPlan> {
-        todo!()
-    }
-}
-pub struct ArenaPlan;
-impl ArenaPlan {
-    pub fn size(&self) -> usize {
-        todo!()
-    }
-    pub fn lower_bound(&self) -> usize {
-        todo!()
-    }
-    pub fn offset(&self, name: &str) -> Option<usize> {
-        todo!()
-    }
+//! Gives tensors offsets in one arena. It knows sizes and orders, and never operators.
+
+mod planners;
+mod pool;
+mod verify;
+
+pub use planners::{LargestFirst, NoReuse, Planner};
+pub use pool::{ArenaPlan, TensorPool};
+
+/// A range of bytes to be placed, and when it is alive.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Block {
+    /// Its size, a multiple of the alignment.
+    pub bytes: usize,
+    /// The orders at which it is alive.
+    pub alive: std::ops::Range<usize>,
 }
