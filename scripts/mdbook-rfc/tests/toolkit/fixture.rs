@@ -10,6 +10,7 @@ const TOOLKIT: &str = env!("CARGO_BIN_EXE_mdbook-rfc");
 
 pub const RFC: &str = "rfcs/0001-doubling.md";
 pub const GUIDE: &str = "book/src/guide.md";
+pub const CONFIG: &str = "book/book.toml";
 pub const LIB: &str = "src/lib.rs";
 pub const TESTS: &str = "tests/rfcs/doubling.rs";
 
@@ -54,7 +55,7 @@ pub struct Fixture {
 impl Fixture {
     pub fn new() -> Self {
         let toy = Self {
-            directory: TempDir::new().unwrap(),
+            directory: TempDir::with_prefix("toy crate ").unwrap(),
         };
         toy.write(
             "Cargo.toml",
@@ -66,7 +67,7 @@ impl Fixture {
             TESTS,
             "#[test]\nfn doubles() { assert_eq!(toy::double(3), 6); }\n",
         );
-        toy.write("book/book.toml", BOOK_TOML);
+        toy.write(CONFIG, BOOK_TOML);
         toy.write("book/src/SUMMARY.md", "# Summary\n\n- [Guide](guide.md)\n");
         toy.write(GUIDE, "# Guide\n");
         toy.write(RFC, RFC_TEXT);
@@ -104,6 +105,35 @@ impl Fixture {
         let text = self.read(file);
         assert!(text.contains(old), "{file} lacks {old:?}");
         self.write(file, &text.replace(old, new));
+    }
+
+    pub fn remove(&self, file: &str) {
+        fs::remove_file(self.path(file)).unwrap();
+    }
+
+    /// Adds a copy of RFC 0001 under another number, with `header` in place of its status line.
+    pub fn add_rfc(&self, number: u32, header: &str) -> String {
+        let file = format!("rfcs/{number:04}-more.md");
+        let text = RFC_TEXT.replace("0001: Doubling", &format!("{number:04}: More"));
+        self.write(&file, &text.replace("- Status: implemented", header));
+        file
+    }
+
+    /// Gives the files a byte order mark and CRLF line endings.
+    pub fn save_as_windows(&self) {
+        for file in [RFC, GUIDE, CONFIG, LIB, TESTS, "book/src/SUMMARY.md"] {
+            let text = self.read(file).replace('\n', "\r\n");
+            self.write(file, &format!("\u{feff}{text}"));
+        }
+    }
+
+    /// Plants a fault, sees `check` catch it, and takes it out again.
+    #[track_caller]
+    pub fn catches(&self, file: &str, old: &str, new: &str, phrases: &[&str]) {
+        let sound = self.read(file);
+        self.replace(file, old, new);
+        self.check().fails(&[phrases, &["help: "]].concat());
+        self.write(file, &sound);
     }
 
     /// Makes the guide a heading and one block, whose fence is on line 3.

@@ -135,3 +135,55 @@ fn the_book_lists_every_rfc() {
             .contains("Numbers are too small.")
     );
 }
+
+#[test]
+fn a_compile_error_is_not_a_failing_test() {
+    let toy = Fixture::accepted();
+    toy.replace(TESTS, "toy::double", "toy::triple");
+    toy.check()
+        .fails(&["tests/rfcs/doubling.rs:3", "not the same as failing"]);
+}
+
+#[test]
+fn an_exit_is_not_a_failing_test() {
+    let toy = Fixture::accepted();
+    toy.replace(
+        TESTS,
+        "assert_eq!(toy::double(3), 6);",
+        "std::process::exit(1);",
+    );
+    toy.check()
+        .fails(&["rfcs/0001-doubling.md:18", "did not finish"]);
+}
+
+#[test]
+fn a_test_that_is_compiled_out_is_missing() {
+    let toy = Fixture::accepted();
+    toy.replace(TESTS, "#[test]", "#[cfg(any())]\n#[test]");
+    toy.check()
+        .fails(&["rfcs/0001-doubling.md:18", "no test named"]);
+}
+
+#[test]
+#[ignore = "RFC 0001"]
+fn an_ignored_test_needs_a_guarantee() {
+    let toy = Fixture::accepted();
+    toy.append(
+        TESTS,
+        "#[ignore = \"RFC 0001\"]\n#[test]\nfn forgotten() { panic!() }\n",
+    );
+    toy.check()
+        .fails(&["tests/rfcs/doubling.rs:4", "`forgotten`"]);
+}
+
+#[test]
+#[ignore = "RFC 0001"]
+fn an_unnamed_failure_is_located() {
+    let toy = Fixture::new();
+    toy.append(TESTS, "#[test]\nfn other() { panic!() }\n");
+    toy.check().passes(&["1 passed, 0 failed"]);
+    toy.rfc(&["check", "--all-tests"]).fails(&[
+        "tests/rfcs/doubling.rs:4: error: `doubling::other` fails",
+        "found 1 problem",
+    ]);
+}

@@ -1,4 +1,6 @@
 //! Each test runs the real command on a small crate that it generates.
 
+mod examples;
 mod fixture;
 mod gate;
+mod lint;
