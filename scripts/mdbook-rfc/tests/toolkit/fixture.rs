@@ -83,6 +83,15 @@ impl Fixture {
         toy
     }
 
+    /// The same crate before it had a book or an RFC.
+    pub fn bare() -> Self {
+        let toy = Self::new();
+        for directory in ["book", "rfcs", "tests"] {
+            fs::remove_dir_all(toy.path(directory)).unwrap();
+        }
+        toy
+    }
+
     pub fn path(&self, file: &str) -> PathBuf {
         self.directory.path().join(file)
     }
@@ -151,7 +160,12 @@ impl Fixture {
         command.current_dir(self.directory.path()).env("PATH", path);
         command
             .env_remove("CARGO_TARGET_DIR")
-            .env("RUST_BACKTRACE", "0");
+            .env("RUST_BACKTRACE", "0")
+            .env("GIT_CONFIG_GLOBAL", "/dev/null");
+        // Under a git hook, these would point the tests at the real repository.
+        for name in ["GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE"] {
+            command.env_remove(name);
+        }
         command
     }
 
@@ -161,6 +175,20 @@ impl Fixture {
 
     pub fn check(&self) -> Run {
         self.rfc(&["check"])
+    }
+
+    pub fn git(&self, arguments: &[&str]) -> String {
+        let identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"];
+        Run::of(self.command("git").args(identity).args(arguments)).passes(&[])
+    }
+
+    /// Commits everything, and returns the short hash.
+    pub fn commit(&self, subject: &str) -> String {
+        self.write(".gitignore", "target\nCargo.lock\n");
+        self.git(&["init", "--quiet"]);
+        self.git(&["add", "--all"]);
+        self.git(&["commit", "--quiet", "--message", subject]);
+        self.git(&["rev-parse", "--short", "HEAD"]).trim().into()
     }
 
     pub fn mdbook(&self, verb: &str) -> Run {
