@@ -187,3 +187,18 @@ fn an_unnamed_failure_is_located() {
         "found 1 problem",
     ]);
 }
+
+#[test]
+#[ignore = "RFC 0001"]
+fn each_example_of_a_file_runs_its_own_code() {
+    let toy = Fixture::new();
+    toy.append(RFC, "```rust\npanic!(\"second\");\n```\n");
+    toy.append(RFC, "```rust\nthird();\n```\n");
+    toy.check().fails(&[
+        "panicked at rfcs/0001-doubling.md:25:1",
+        "rfcs/0001-doubling.md:28:1",
+        "found 2 problems",
+    ]);
+    toy.replace(RFC, "third();", "");
+    toy.check().fails(&["second", "found 1 problem"]);
+}
