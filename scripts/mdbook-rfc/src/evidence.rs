@@ -1,119 +1,146 @@
 //! Checks each guarantee against the tests that it names.
 
-use std::path::Path;
-
 use anyhow::Result;
 
+use crate::compiled::Compiled;
 use crate::libtest::{self, Outcome, Results};
-use crate::project::Project;
 use crate::report::{Location, Report};
-use crate::rfc::Rfc;
+use crate::rfc::{Number, Rfc};
 
-/// That one test passes, or for a pending guarantee that it fails.
-struct Claim<'a> {
-    rfc: &'a Rfc,
+/// What one test must do.
+pub struct Claim<'a> {
+    pub rfc: Number,
+    pub test: &'a str,
+    pub duty: Duty,
     location: &'a Location,
-    test: &'a str,
-    pending: bool,
 }
 
-pub fn check(project: &Project, all_tests: bool, report: &mut Report) -> Result<()> {
-    let mut claims = Vec::new();
-    let (mut held, mut pending) = (0, 0);
-    for rfc in &project.rfcs {
-        for guarantee in &rfc.guarantees {
-            let is_pending = rfc.is_pending(guarantee);
-            *if is_pending { &mut pending } else { &mut held } += 1;
-            let location = &guarantee.location;
-            claims.extend(guarantee.tests.iter().map(|test| Claim {
-                rfc,
-                location,
-                test,
-                pending: is_pending,
-            }));
-        }
-    }
-    let names: Vec<&str> = claims.iter().map(|claim| claim.test).collect();
-    let pending_names: Vec<&str> = claims
-        .iter()
-        .filter(|claim| claim.pending)
-        .map(|claim| claim.test)
-        .collect();
+#[derive(Clone, Copy, PartialEq, Hash)]
+pub enum Duty {
+    Pass,
+    /// Be ignored under its RFC, and fail when run.
+    Fail,
+    /// Pass, though the `#[ignore]` of a pending test may still be on disk.
+    PassAtLast,
+}
 
-    libtest::build(&project.workspace)?;
-    let plain = libtest::run(&project.workspace, (!all_tests).then_some(&names))?;
-    let ignored = libtest::run_ignored(&project.workspace, &pending_names)?;
-    for claim in &claims {
+pub fn claims(rfc: &Rfc) -> impl Iterator<Item = Claim<'_>> {
+    rfc.binding().iter().flat_map(move |guarantee| {
+        let duty = if guarantee.is_pending {
+            Duty::Fail
+        } else {
+            Duty::Pass
+        };
+        guarantee.tests.iter().map(move |test| Claim {
+            rfc: rfc.number,
+            location: &guarantee.location,
+            test,
+            duty,
+        })
+    })
+}
+
+/// With `all_tests`, the tests that no claim names must pass too.
+pub fn check(
+    compiled: &Compiled,
+    claims: &[Claim],
+    all_tests: bool,
+    report: &mut Report,
+) -> Result<()> {
+    let names: Vec<&str> = claims.iter().map(|claim| claim.test).collect();
+    let plain = libtest::run(compiled, (!all_tests).then_some(&names))?;
+    let waiting = claims.iter().filter(|claim| {
+        claim.duty != Duty::Pass && plain.of(claim.test).contains(&claim.waiting())
+    });
+    let ignored = libtest::run_ignored(
+        compiled,
+        &waiting.map(|claim| claim.test).collect::<Vec<_>>(),
+    )?;
+    for claim in claims {
         claim.judge(&plain, &ignored, report);
     }
-    if !plain.success {
-        let manifest = Location {
-            file: Path::new("Cargo.toml").into(),
-            line: 1,
-        };
+    let manifest = Location::new("Cargo.toml", 1);
+    for (name, printed) in plain.failures().filter(|(name, _)| !names.contains(name)) {
+        let place = compiled
+            .project
+            .scan
+            .test(name)
+            .map_or(&manifest, |test| &test.location);
         report
-            .error(&manifest, "`cargo test` fails", "mend the tests above")
+            .error(place, format!("`{name}` fails"), "mend the code")
+            .detail(printed);
+    }
+    if !plain.success && plain.failures().next().is_none() {
+        report
+            .error(
+                &manifest,
+                "`cargo test` stopped before its end",
+                "mend the test that ends the process",
+            )
             .detail(&plain.log);
     }
-    report.summary(format!("guarantees: {held} held, {pending} pending"));
     report.summary(plain.summary());
     Ok(())
 }
 
 impl Claim<'_> {
+    /// The outcome of a pending test in a plain run.
+    fn waiting(&self) -> Outcome {
+        Outcome::Ignored(self.rfc.to_string())
+    }
+
     fn judge(&self, plain: &Results, ignored: &Results, report: &mut Report) {
-        let Self { location, test, .. } = *self;
-        let label = self.rfc.label();
-        if plain.of(test).is_empty() {
+        let Self {
+            location,
+            test,
+            rfc,
+            duty,
+        } = *self;
+        let mut outcomes = plain.of(test);
+        if outcomes.is_empty() {
             report.error(
                 location,
                 format!("no test named `{test}` ran"),
                 "use the full name that `cargo test -- --list` shows",
             );
+        } else if duty != Duty::Pass && outcomes.iter().all(|outcome| *outcome == self.waiting()) {
+            outcomes = ignored.of(test);
+            if outcomes.len() < plain.of(test).len() {
+                report.error(
+                    location,
+                    format!("`{test}` did not finish"),
+                    "no test may end the process; fail by a panic",
+                );
+            }
+        } else if duty == Duty::Fail {
+            report.error(
+                location,
+                format!("`{test}` is pending, but is not ignored under {rfc}"),
+                format!("mark it `#[ignore = \"{rfc}\"]`"),
+            );
+            return;
         }
-        for outcome in plain.of(test) {
-            match (outcome, self.pending) {
-                (Outcome::Passed, false) => {}
-                (Outcome::Failed(printed), false) => {
-                    report
-                        .error(location, format!("`{test}` fails"), "mend the code")
-                        .detail(printed);
-                }
-                (Outcome::Ignored(_), false) => {
+        for outcome in outcomes {
+            match (outcome, duty == Duty::Fail) {
+                (Outcome::Passed, false) | (Outcome::Failed(_), true) => {}
+                (Outcome::Failed(printed), false) => report
+                    .error(location, format!("`{test}` fails"), "mend the code")
+                    .detail(printed),
+                (Outcome::Ignored(_), _) => {
                     report.error(
                         location,
                         format!("`{test}` is ignored, so it holds nothing"),
                         "remove its `#[ignore]`, or mark the guarantee `(pending)`",
                     );
                 }
-                (Outcome::Ignored(reason), true) if *reason == label => {
-                    self.expect_failure(ignored, report)
-                }
-                (_, true) => {
+                (Outcome::Passed, true) => {
                     report.error(
                         location,
-                        format!("`{test}` is pending, but is not ignored under {label}"),
-                        format!("mark it `#[ignore = \"{label}\"]`"),
+                        format!("`{test}` passes, but its guarantee is pending"),
+                        format!("if the feature exists, run `mdbook-rfc implement {}`; if not, the test proves nothing", rfc.0),
                     );
                 }
             }
-        }
-    }
-
-    fn expect_failure(&self, ignored: &Results, report: &mut Report) {
-        let Self { location, test, .. } = *self;
-        if ignored.of(test).is_empty() {
-            report.error(
-                location,
-                format!("`{test}` did not finish"),
-                "make it fail by a panic, not by ending the process",
-            );
-        } else if ignored.of(test).contains(&Outcome::Passed) {
-            report.error(
-                location,
-                format!("`{test}` passes, but its guarantee is pending"),
-                "if the feature exists, remove the `#[ignore]` and mark it implemented; if not, the test proves nothing",
-            );
         }
     }
 }

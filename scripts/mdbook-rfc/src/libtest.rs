@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::process::Command;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
-use crate::cargo::Workspace;
+use crate::compiled::Compiled;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Outcome {
@@ -24,26 +24,14 @@ pub struct Results {
     pub log: String,
 }
 
-pub fn build(workspace: &Workspace) -> Result<()> {
-    let status = workspace
-        .cargo_test()
-        .args(["--tests", "--no-run", "--quiet"])
-        .status()?;
-    ensure!(
-        status.success(),
-        "the tests do not compile, which is not the same as failing; add the signatures that they need"
-    );
-    Ok(())
-}
-
 /// Runs the tests so named, or all of them when given `None`.
-pub fn run(workspace: &Workspace, names: Option<&[&str]>) -> Result<Results> {
-    execute(&mut command(workspace), names)
+pub fn run(compiled: &Compiled, names: Option<&[&str]>) -> Result<Results> {
+    execute(&mut command(compiled), names)
 }
 
-/// Runs ignored tests that are expected to fail.
-pub fn run_ignored(workspace: &Workspace, names: &[&str]) -> Result<Results> {
-    let mut command = command(workspace);
+/// Runs ignored tests, which may be expected to fail.
+pub fn run_ignored(compiled: &Compiled, names: &[&str]) -> Result<Results> {
+    let mut command = command(compiled);
     // An expected failure is not worth shrinking, nor recording in the user's tree.
     command
         .arg("--ignored")
@@ -52,8 +40,8 @@ pub fn run_ignored(workspace: &Workspace, names: &[&str]) -> Result<Results> {
     execute(&mut command, Some(names))
 }
 
-fn command(workspace: &Workspace) -> Command {
-    let mut command = workspace.cargo_test();
+fn command(compiled: &Compiled) -> Command {
+    let mut command = compiled.cargo("test");
     command
         .args([
             "--tests",
@@ -130,6 +118,16 @@ fn printed_by<'a>(name: &str, stdout: &'a str) -> &'a str {
 impl Results {
     pub fn of(&self, name: &str) -> &[Outcome] {
         self.outcomes.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    /// The name of each test that failed, and what it printed.
+    pub fn failures(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.outcomes.iter().flat_map(|(name, outcomes)| {
+            outcomes.iter().filter_map(move |outcome| match outcome {
+                Outcome::Failed(printed) => Some((name.as_str(), printed.as_str())),
+                _ => None,
+            })
+        })
     }
 
     pub fn summary(&self) -> String {

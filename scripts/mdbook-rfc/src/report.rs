@@ -6,10 +6,19 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 
 /// A line of a file. The path starts at the root of the workspace, and lines count from 1.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Location {
     pub file: PathBuf,
     pub line: usize,
+}
+
+impl Location {
+    pub fn new(file: impl Into<PathBuf>, line: usize) -> Self {
+        Self {
+            file: file.into(),
+            line,
+        }
+    }
 }
 
 impl fmt::Display for Location {
@@ -28,7 +37,7 @@ pub struct Problem {
 impl Problem {
     /// Attaches what a compiler or a test printed.
     pub fn detail(&mut self, text: &str) {
-        self.detail = text.trim().to_owned();
+        self.detail = text.trim_start_matches('\n').trim_end().to_owned();
     }
 }
 
@@ -66,6 +75,15 @@ impl Report {
     /// Adds a line that says how much was checked, so that a run that checked nothing shows.
     pub fn summary(&mut self, line: String) {
         self.summaries.push(line);
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        self.problems.extend(other.problems);
+        self.summaries.extend(other.summaries);
+    }
+
+    pub fn problems(&self) -> &[Problem] {
+        &self.problems
     }
 
     /// Prints the report, and fails if it holds a problem. Stdout is left alone, since mdBook reads it.

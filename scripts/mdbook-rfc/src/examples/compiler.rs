@@ -4,25 +4,30 @@
 //! spoils the batch is compiled alone, and only that verdict counts against it.
 
 use std::collections::BTreeMap;
-use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, fs};
 
-use anyhow::{Context, Result};
-use cargo_metadata::diagnostic::{Diagnostic, DiagnosticLevel};
+use anyhow::{Context, Result, ensure};
+use cargo_metadata::Edition;
+use cargo_metadata::diagnostic::Diagnostic;
 use tempfile::TempDir;
 
-use crate::block::{Example, Expectation};
-use crate::project::Project;
+use super::source::{Sheet, Source};
+use crate::compiled::{Compiled, is_error};
+use crate::markdown::block::Example;
+use crate::parallel;
 
 /// Tells a batch which of its examples to run.
 const SELECT_VARIABLE: &str = "MDBOOK_RFC_EXAMPLE";
+
+const BATCH: &str = "batch";
 
 pub struct Compiler {
     root: PathBuf,
     directory: TempDir,
     flags: Vec<String>,
+    edition: String,
     environment: BTreeMap<String, String>,
 }
 
@@ -32,151 +37,178 @@ pub struct Program {
 }
 
 /// A program, or the compiler's errors.
-pub type Built = Result<Program, String>;
+pub type Built = Result<Program, Vec<Diagnostic>>;
 
 impl Compiler {
-    pub fn new(project: &Project) -> Result<Self> {
-        let workspace = &project.workspace;
-        let mut flags = Vec::new();
-        let mut environment = BTreeMap::new();
-        let mut externs = BTreeMap::new();
-        let mut edition = "2024".to_owned();
-        for setup in workspace.doctest_setups()? {
+    pub fn new(compiled: &Compiled) -> Result<Self> {
+        let project = compiled.project;
+        let (mut flags, mut environment, mut externs) =
+            (Vec::new(), BTreeMap::new(), BTreeMap::new());
+        for setup in compiled.doctest_setups()? {
             for pair in setup.arguments.windows(2) {
-                if let Some(given) = pair[0].strip_prefix("--edition=") {
-                    edition = given.to_owned();
-                }
                 match (pair[0].as_str(), pair[1].split_once('=')) {
                     ("--extern", Some((name, _))) => {
                         drop(externs.insert(name.to_owned(), pair[1].clone()))
                     }
-                    ("-L", _) => flags.extend_from_slice(pair),
+                    ("-L" | "--cfg", _) | ("-C", Some(("linker" | "link-arg", _))) => {
+                        flags.extend_from_slice(pair)
+                    }
                     _ => {}
                 }
             }
             environment.extend(setup.environment);
         }
-        flags.push(format!("--edition={edition}"));
         flags.extend(
             externs
                 .values()
                 .map(|library| format!("--extern={library}")),
         );
-        fs::create_dir_all(&workspace.scratch)?;
+        environment.extend(
+            compiled
+                .binaries
+                .iter()
+                .map(|(name, path)| (format!("CARGO_BIN_EXE_{name}"), path.clone())),
+        );
+        // Before 2018, every example would need an `extern crate`.
+        let newest = project
+            .workspace
+            .targets()
+            .map(|target| target.edition)
+            .fold(Edition::E2018, Ord::max);
         Ok(Self {
-            root: workspace.root.clone(),
-            directory: TempDir::new_in(&workspace.scratch)?,
+            root: project.tree().root.clone(),
+            directory: TempDir::new_in(project.scratch())?,
             flags,
+            edition: project.config.edition.clone().unwrap_or(newest.to_string()),
             environment,
         })
     }
 
     /// Returns one result for each example, in order.
-    pub fn build(&self, examples: &[Example]) -> Result<Vec<Built>> {
-        for (index, example) in examples.iter().enumerate() {
-            fs::write(self.source(index), source(example))?;
-        }
-        let mut batch: Vec<usize> = (0..examples.len())
-            .filter(|&index| examples[index].expectation != Expectation::FailsToCompile)
+    pub fn build(&self, examples: &[&Example]) -> Result<Vec<Built>> {
+        let sources: Vec<Source> = examples.iter().map(|example| Source::of(example)).collect();
+        let mut batch: Vec<usize> = (0..sources.len())
+            .filter(|&index| sources[index].can_share)
             .collect();
-        let executable = self
-            .directory
-            .path()
-            .join("batch")
-            .with_extension(env::consts::EXE_EXTENSION);
         while !batch.is_empty() {
-            let main = self.directory.path().join("batch.rs");
-            fs::write(&main, batch_source(&batch))?;
-            let Err(errors) = self.rustc(&main, &executable, &batch, examples)? else {
+            let errors = self.build_batch(&mut batch, &sources)?;
+            if errors.is_empty() {
                 break;
-            };
+            }
             let size = batch.len();
-            batch.retain(|&index| {
-                !errors
-                    .iter()
-                    .any(|error| points_at(error, &examples[index]))
-            });
+            batch.retain(|&index| !errors.iter().any(|error| blames(error, &sources[index])));
             if batch.len() == size {
                 batch.clear();
             }
         }
-        let built = |index| {
+        let built = |index: usize| {
+            let program = |name: &str| Program {
+                executable: self.executable(name),
+                index,
+            };
             if batch.contains(&index) {
-                Ok(Ok(Program {
-                    executable: executable.clone(),
-                    index,
-                }))
-            } else {
-                self.build_alone(index, examples)
+                return Ok(Ok(program(BATCH)));
             }
+            let (name, mut sheet) = (format!("example_{index}"), Sheet::default());
+            sheet.add(&sources[index]);
+            let remap = self.write(&name, &sheet, &sources[index].home)?;
+            let errors = self.rustc(
+                &name,
+                examples[index]
+                    .tags
+                    .edition
+                    .as_ref()
+                    .unwrap_or(&self.edition),
+                &[remap],
+            )?;
+            Ok(if errors.is_empty() {
+                Ok(program(&name))
+            } else {
+                Err(errors)
+            })
         };
-        (0..examples.len()).map(built).collect()
+        parallel::map(examples.len(), built).into_iter().collect()
     }
 
-    fn build_alone(&self, index: usize, examples: &[Example]) -> Result<Built> {
-        let executable = self
-            .source(index)
-            .with_extension(env::consts::EXE_EXTENSION);
-        Ok(
-            match self.rustc(&self.source(index), &executable, &[index], examples)? {
-                Ok(()) => Ok(Program { executable, index }),
-                Err(errors) => Err(errors
-                    .into_iter()
-                    .filter_map(|error| error.rendered)
-                    .collect()),
-            },
-        )
+    /// Drops from `batch` each example whose lines another has taken, as when a listing is included twice.
+    fn build_batch(&self, batch: &mut Vec<usize>, sources: &[Source]) -> Result<Vec<Diagnostic>> {
+        // rustc knows a file by its remapped name, and would read only the first of two that share one.
+        let mut sheets = BTreeMap::<&Path, Sheet>::new();
+        batch.retain(|&index| {
+            let sheet = sheets.entry(&sources[index].home).or_default();
+            let fits = sheet.has_room_for(&sources[index]);
+            if fits {
+                sheet.add_module(&format!("example_{index}"), &sources[index]);
+            }
+            fits
+        });
+        let (mut main, mut remaps) = (String::new(), Vec::new());
+        for (index, (home, sheet)) in sheets.iter().enumerate() {
+            remaps.push(self.write(&format!("sheet_{index}"), sheet, home)?);
+            main += &format!("mod sheet_{index}; use sheet_{index}::*;\n");
+        }
+        let arms: String = batch
+            .iter()
+            .map(|index| format!("\"{index}\" => example_{index}::run_example(),\n"))
+            .collect();
+        main += &format!(
+            "fn main() -> ::std::process::ExitCode {{
+                match ::std::env::var({SELECT_VARIABLE:?}).unwrap().as_str() {{ {arms} _ => unreachable!() }}
+            }}"
+        );
+        fs::write(self.file(BATCH, "rs"), main)?;
+        self.rustc(BATCH, &self.edition, &remaps)
     }
 
-    fn rustc(
-        &self,
-        main: &Path,
-        executable: &Path,
-        members: &[usize],
-        examples: &[Example],
-    ) -> Result<Result<(), Vec<Diagnostic>>> {
+    /// Writes a Rust file, and returns the flag that makes rustc call it `home`.
+    fn write(&self, name: &str, sheet: &Sheet, home: &Path) -> Result<String> {
+        let file = self.file(name, "rs");
+        fs::write(&file, &sheet.text)?;
+        Ok(format!(
+            "--remap-path-prefix={}={}",
+            file.display(),
+            home.display()
+        ))
+    }
+
+    fn file(&self, name: &str, extension: &str) -> PathBuf {
+        self.directory.path().join(name).with_extension(extension)
+    }
+
+    fn executable(&self, name: &str) -> PathBuf {
+        self.file(name, env::consts::EXE_EXTENSION)
+    }
+
+    /// Returns the errors, of which there are none if it built the program.
+    fn rustc(&self, name: &str, edition: &str, remaps: &[String]) -> Result<Vec<Diagnostic>> {
+        // In a file, since a large workspace would overflow a command line.
+        let list = self.file(name, "arguments");
+        fs::write(&list, [&self.flags, remaps].concat().join("\n"))?;
+
         let mut command = Command::new(env::var_os("RUSTC").unwrap_or_else(|| "rustc".into()));
         command
-            .arg(main)
+            .arg(self.file(name, "rs"))
             .arg("-o")
-            .arg(executable)
-            .args(&self.flags)
-            .args(["--error-format=json", "-Awarnings"]);
-        for &index in members {
-            let (from, to) = (self.source(index), &examples[index].location.file);
-            command.arg(format!(
-                "--remap-path-prefix={}={}",
-                from.display(),
-                to.display()
-            ));
-        }
+            .arg(self.executable(name))
+            .arg(format!("@{}", list.display()));
+        command.args(["--edition", edition, "--error-format=json", "-Awarnings"]);
         let output = command
             .current_dir(&self.root)
             .envs(&self.environment)
             .output()
             .context("cannot run rustc")?;
-        if output.status.success() {
-            return Ok(Ok(()));
-        }
         let stderr = String::from_utf8_lossy(&output.stderr);
         let errors: Vec<Diagnostic> = stderr
             .lines()
-            .filter_map(|line| serde_json::from_str::<Diagnostic>(line).ok())
-            .filter(|error| {
-                error.level == DiagnosticLevel::Error
-                    && !error.message.starts_with("aborting due to")
-            })
+            .filter_map(|line| serde_json::from_str(line).ok())
+            .filter(is_error)
             .collect();
-        anyhow::ensure!(
-            !errors.is_empty(),
+        ensure!(
+            output.status.success() == errors.is_empty(),
             "rustc stopped ({}):\n{stderr}",
             output.status
         );
-        Ok(Err(errors))
-    }
-
-    fn source(&self, index: usize) -> PathBuf {
-        self.directory.path().join(format!("example_{index}.rs"))
+        Ok(errors)
     }
 
     pub fn command(&self, program: &Program) -> Command {
@@ -190,60 +222,13 @@ impl Compiler {
     }
 }
 
-/// A file that works as a program and as a module, with each line of code where the Markdown file has it.
-fn source(example: &Example) -> String {
-    let code = &example.code;
-    let (open, close) = if code
-        .lines()
-        .any(|line| line.trim_start().starts_with("fn main("))
-    {
-        ("", "")
-    } else if code.trim_end().ends_with("(())")
-        && code
-            .lines()
-            .last()
-            .is_some_and(|line| line.trim_start().starts_with("Ok::<"))
-    {
-        (
-            "fn main() -> ::std::result::Result<(), impl ::std::fmt::Debug> {",
-            "}",
-        )
-    } else if code.contains('?') {
-        (
-            "fn main() -> ::std::result::Result<(), Box<dyn ::std::error::Error>> {",
-            "; Ok(()) }",
-        )
-    } else {
-        ("fn main() {", "}")
-    };
-    let padding = "\n".repeat(example.location.line - 1);
-    format!(
-        "{padding}{open}\n{code}{close} \
-         pub fn run_example() -> ::std::process::ExitCode {{ ::std::process::Termination::report(main()) }}\n"
-    )
-}
-
-fn batch_source(members: &[usize]) -> String {
-    let (mut modules, mut arms) = (String::new(), String::new());
-    for index in members {
-        let _ = writeln!(modules, "mod example_{index};");
-        let _ = writeln!(arms, "{index} => example_{index}::run_example(),");
-    }
-    format!(
-        "{modules}fn main() -> std::process::ExitCode {{
-            match std::env::var({SELECT_VARIABLE:?}).unwrap().parse::<usize>().unwrap() {{ {arms} _ => unreachable!() }}
-        }}"
-    )
-}
-
-fn points_at(error: &Diagnostic, example: &Example) -> bool {
-    let first = example.location.line;
-    let lines = first..=first + example.code.lines().count() + 1;
+fn blames(error: &Diagnostic, source: &Source) -> bool {
     // An error inside a macro belongs to the place that called it.
     let mut spans = error.spans.iter().flat_map(|span| {
         std::iter::successors(Some(span), |span| Some(&span.expansion.as_ref()?.span))
     });
     spans.any(|span| {
-        Path::new(&span.file_name) == example.location.file && lines.contains(&span.line_start)
+        source.home == Path::new(&span.file_name)
+            && source.lines().any(|line| line == span.line_start)
     })
 }

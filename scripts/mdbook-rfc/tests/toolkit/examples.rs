@@ -5,7 +5,6 @@ use crate::fixture::{CONFIG, Fixture, GUIDE, LIB, RFC, TESTS};
 const USE_AFTER_MOVE: &str = "let a = String::new();\ndrop(a);\ndrop(a);";
 
 #[test]
-#[ignore = "RFC 0001"]
 fn compile_fail_names_its_error() {
     let toy = Fixture::new();
     toy.example("rust,compile_fail,E0382", USE_AFTER_MOVE);
@@ -37,7 +36,6 @@ fn compile_fail_names_its_error() {
 }
 
 #[test]
-#[ignore = "RFC 0001"]
 fn should_panic_needs_a_panic() {
     let toy = Fixture::new();
     toy.example("rust,should_panic (too big)", "panic!(\"far too big\");");
@@ -63,7 +61,6 @@ fn should_panic_needs_a_panic() {
 }
 
 #[test]
-#[ignore = "RFC 0001"]
 fn a_hang_is_stopped() {
     let toy = Fixture::new();
     toy.append(CONFIG, "timeout = 2\n");
@@ -76,7 +73,6 @@ fn a_hang_is_stopped() {
 }
 
 #[test]
-#[ignore = "RFC 0001"]
 fn examples_are_separate_programs() {
     let toy = Fixture::new();
     let blocks = [
@@ -105,7 +101,6 @@ fn examples_are_separate_programs() {
 }
 
 #[test]
-#[ignore = "RFC 0001"]
 fn features_reach_tests_and_examples() {
     let toy = Fixture::new();
     toy.append("Cargo.toml", "[features]\nextra = []\n");
@@ -118,7 +113,6 @@ fn features_reach_tests_and_examples() {
 }
 
 #[test]
-#[ignore = "RFC 0001"]
 fn included_code_is_located() {
     let toy = Fixture::new();
     toy.write("listings/one.rs", "let x = 1;\n// ANCHOR: shown\nassert_eq!(toy::double(1), 2);\n// ANCHOR_END: shown\nassert_eq!(x, 1);\n");
@@ -146,7 +140,6 @@ fn included_code_is_located() {
 }
 
 #[test]
-#[ignore = "RFC 0001"]
 fn output_is_compared() {
     let toy = Fixture::new();
     toy.example("rust", "println!(\"{}  \", toy::double(4));");
@@ -173,7 +166,6 @@ fn output_is_compared() {
 }
 
 #[test]
-#[ignore = "RFC 0001"]
 fn bless_rewrites_output() {
     let toy = Fixture::new();
     let page = |first: &str, second: &str| {
@@ -195,7 +187,6 @@ fn bless_rewrites_output() {
 }
 
 #[test]
-#[ignore = "RFC 0001"]
 fn only_what_changed_reruns() {
     let toy = Fixture::new();
     toy.write("data", "good");
@@ -215,7 +206,6 @@ fn only_what_changed_reruns() {
 }
 
 #[test]
-#[ignore = "RFC 0001"]
 fn examples_can_run_the_binaries() {
     let toy = Fixture::new();
     toy.write("src/main.rs", "fn main() { println!(\"hello\") }\n");
@@ -230,7 +220,6 @@ fn examples_can_run_the_binaries() {
 }
 
 #[test]
-#[ignore = "RFC 0001"]
 fn one_rfc_can_be_checked_alone() {
     let toy = Fixture::new();
     toy.example("rust", "panic!();");

@@ -165,7 +165,6 @@ fn a_test_that_is_compiled_out_is_missing() {
 }
 
 #[test]
-#[ignore = "RFC 0001"]
 fn an_ignored_test_needs_a_guarantee() {
     let toy = Fixture::accepted();
     toy.append(
@@ -177,7 +176,6 @@ fn an_ignored_test_needs_a_guarantee() {
 }
 
 #[test]
-#[ignore = "RFC 0001"]
 fn an_unnamed_failure_is_located() {
     let toy = Fixture::new();
     toy.append(TESTS, "#[test]\nfn other() { panic!() }\n");
@@ -189,7 +187,6 @@ fn an_unnamed_failure_is_located() {
 }
 
 #[test]
-#[ignore = "RFC 0001"]
 fn each_example_of_a_file_runs_its_own_code() {
     let toy = Fixture::new();
     toy.append(RFC, "```rust\npanic!(\"second\");\n```\n");

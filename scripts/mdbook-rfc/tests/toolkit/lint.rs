@@ -3,7 +3,6 @@
 use crate::fixture::{CONFIG, Fixture, GUIDE, LIB, RFC, RFC_TEXT};
 
 #[test]
-#[ignore = "RFC 0001"]
 fn headers() {
     let toy = Fixture::new();
     toy.catches(
@@ -58,7 +57,6 @@ fn headers() {
 }
 
 #[test]
-#[ignore = "RFC 0001"]
 fn file_names() {
     let toy = Fixture::new();
     toy.catches(RFC, "RFC 0001", "RFC 0007", &["doubling.md:1", "0007"]);
@@ -74,7 +72,6 @@ fn file_names() {
 }
 
 #[test]
-#[ignore = "RFC 0001"]
 fn sections() {
     let toy = Fixture::new();
     for section in ["Problem", "Design", "Guarantees", "Alternatives"] {
@@ -94,7 +91,6 @@ fn sections() {
 }
 
 #[test]
-#[ignore = "RFC 0001"]
 fn guarantees() {
     let toy = Fixture::new();
     let tests = " Tests: `doubling::doubles`";
@@ -120,7 +116,6 @@ fn guarantees() {
 }
 
 #[test]
-#[ignore = "RFC 0001"]
 fn duplicate_numbers() {
     let toy = Fixture::new();
     toy.write("rfcs/0001-merged.md", RFC_TEXT);
@@ -129,7 +124,6 @@ fn duplicate_numbers() {
 }
 
 #[test]
-#[ignore = "RFC 0001"]
 fn dependencies() {
     let toy = Fixture::new();
     let second = toy.add_rfc(2, "- Status: implemented\n- Depends on: 0001");
@@ -161,7 +155,6 @@ fn dependencies() {
 }
 
 #[test]
-#[ignore = "RFC 0001"]
 fn supersession() {
     let toy = Fixture::new();
     let second = toy.add_rfc(2, "- Status: implemented\n- Supersedes: 0001");
@@ -190,7 +183,6 @@ fn supersession() {
 }
 
 #[test]
-#[ignore = "RFC 0001"]
 fn links() {
     let toy = Fixture::new();
     toy.write("book/src/a picture.svg", "<svg/>");
@@ -220,7 +212,6 @@ fn links() {
 }
 
 #[test]
-#[ignore = "RFC 0001"]
 fn anchors() {
     let toy = Fixture::new();
     let ids = [
@@ -253,7 +244,6 @@ fn anchors() {
 }
 
 #[test]
-#[ignore = "RFC 0001"]
 fn includes() {
     let toy = Fixture::new();
     toy.write(
@@ -294,7 +284,6 @@ fn includes() {
 }
 
 #[test]
-#[ignore = "RFC 0001"]
 fn chapters_left_out() {
     let toy = Fixture::new();
     toy.catches(
@@ -317,7 +306,6 @@ fn chapters_left_out() {
 }
 
 #[test]
-#[ignore = "RFC 0001"]
 fn fence_tags() {
     let toy = Fixture::new();
     for (tags, fault) in [
@@ -348,7 +336,6 @@ fn fence_tags() {
 }
 
 #[test]
-#[ignore = "RFC 0001"]
 fn reasons() {
     let toy = Fixture::new();
     for tags in ["rust,ignore", "ignore", "rust,no_run", "rust,no_run ()"] {
@@ -361,7 +348,6 @@ fn reasons() {
 }
 
 #[test]
-#[ignore = "RFC 0001"]
 fn pending_blocks() {
     let toy = Fixture::new();
     toy.catches(
@@ -376,7 +362,6 @@ fn pending_blocks() {
 }
 
 #[test]
-#[ignore = "RFC 0001"]
 fn an_rfc_needs_an_example() {
     for toy in [Fixture::new(), Fixture::accepted()] {
         let phrases = ["doubling.md:1", "no example that runs"];
@@ -387,7 +372,6 @@ fn an_rfc_needs_an_example() {
 }
 
 #[test]
-#[ignore = "RFC 0001"]
 fn ungoverned_source() {
     let toy = Fixture::new();
     for file in [
@@ -418,7 +402,6 @@ fn ungoverned_source() {
 }
 
 #[test]
-#[ignore = "RFC 0001"]
 fn todo() {
     let toy = Fixture::new();
     toy.append(LIB, "// todo!()\npub const WORD: &str = \"todo!()\";\npub fn other(todo: u8) -> bool { todo != 0 }\n");
@@ -441,7 +424,6 @@ fn todo() {
 }
 
 #[test]
-#[ignore = "RFC 0001"]
 fn windows_files() {
     let toy = Fixture::new();
     toy.example("rust", "println!(\"a\nb\");");

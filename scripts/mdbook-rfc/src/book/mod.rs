@@ -7,9 +7,11 @@ use anyhow::{Context, Result};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::examples;
+use crate::cache::Cache;
 use crate::project::Project;
 use crate::report::Report;
+use crate::workspace::Workspace;
+use crate::{examples, gate, lint};
 
 #[derive(Deserialize)]
 struct BookContext {
@@ -22,21 +24,31 @@ struct Book {
     items: Vec<Value>,
 }
 
-pub fn run() -> Result<()> {
+pub fn preprocess() -> Result<()> {
     let (context, Book { mut items }): (BookContext, Book) =
         serde_json::from_reader(io::stdin().lock())
             .context("expected a book from mdBook 0.5 on stdin; see --help")?;
+    let book = context.root.canonicalize()?;
     let mut report = Report::default();
-    let project = Project::load(&context.root, &mut report)?;
+    let project = Project::load(Workspace::find(&book)?, &book, &mut report)?;
     if context.renderer == "test" {
-        examples::check(&project, &mut report)?;
+        if let Some(compiled) = gate::lint_and_build(&project, &mut report)? {
+            examples::check(
+                &compiled,
+                &Cache::open(&compiled, false)?,
+                project.chapters(),
+                &mut report,
+            )?;
+        }
         // mdBook would run the examples again, without the crate.
         items.clear();
     } else {
+        // Only what would spoil the pages, so that a draft can be previewed.
+        lint::links::check(&project, &mut report)?;
         items.push(json!({ "PartTitle": "Design" }));
         items.extend(project.rfcs.iter().map(|rfc| {
             json!({ "Chapter": {
-                "name": format!("{}: {}", rfc.label(), rfc.title),
+                "name": format!("{}: {}", rfc.number, rfc.title),
                 "content": rfc.document.text,
                 "path": rfc.document.path,
                 "sub_items": [],
