@@ -52,10 +52,8 @@ pub fn check(
     let waiting = claims.iter().filter(|claim| {
         claim.duty != Duty::Pass && plain.of(claim.test).contains(&claim.waiting())
     });
-    let ignored = libtest::run_ignored(
-        compiled,
-        &waiting.map(|claim| claim.test).collect::<Vec<_>>(),
-    )?;
+    let waiting: Vec<&str> = waiting.map(|claim| claim.test).collect();
+    let ignored = libtest::run_ignored(compiled, &waiting)?;
     for claim in claims {
         claim.judge(&plain, &ignored, report);
     }
@@ -79,7 +77,13 @@ pub fn check(
             )
             .detail(&plain.log);
     }
-    report.summary(plain.summary());
+    report.summary(format!("tests: {}", plain.summary()));
+    if !waiting.is_empty() {
+        report.summary(format!(
+            "of those skipped, run on their own: {}",
+            ignored.summary()
+        ));
+    }
     Ok(())
 }
 

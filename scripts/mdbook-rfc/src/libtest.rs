@@ -139,7 +139,7 @@ impl Results {
                 .count()
         };
         format!(
-            "tests: {} passed, {} failed, {} skipped",
+            "{} passed, {} failed, {} skipped",
             count(|outcome| matches!(outcome, Outcome::Passed)),
             count(|outcome| matches!(outcome, Outcome::Failed(_))),
             count(|outcome| matches!(outcome, Outcome::Ignored(_))),

@@ -35,12 +35,8 @@ impl Tree {
         normalize(path.strip_prefix(&self.root).unwrap_or(path))
     }
 
-    /// The text with no byte order mark, and with LF line endings.
     pub fn read(&self, path: &Path) -> Result<String> {
-        Ok(self
-            .read_exactly(path)?
-            .trim_start_matches('\u{feff}')
-            .replace("\r\n", "\n"))
+        Ok(plain(&self.read_exactly(path)?))
     }
 
     fn read_exactly(&self, path: &Path) -> Result<String> {
@@ -136,6 +132,22 @@ impl Tree {
         }
         Ok(())
     }
+}
+
+/// The text with no byte order mark, and with LF line endings.
+pub fn plain(text: &str) -> String {
+    text.trim_start_matches('\u{feff}').replace("\r\n", "\n")
+}
+
+/// The relative address of `file` from `directory`.
+pub fn path_between(directory: &Path, file: &Path) -> String {
+    let shared = directory
+        .iter()
+        .zip(file)
+        .take_while(|(a, b)| a == b)
+        .count();
+    let up = directory.iter().skip(shared).map(|_| "..".as_ref());
+    portable(&up.chain(file.iter().skip(shared)).collect::<PathBuf>())
 }
 
 pub fn parent(path: &Path) -> &Path {

@@ -36,6 +36,12 @@ impl Workspace {
         self.tree.relative(parent(package.manifest_path.as_ref()))
     }
 
+    pub fn package_at(&self, directory: &Path) -> Option<&Package> {
+        self.packages
+            .iter()
+            .find(|package| self.directory_of(package) == directory)
+    }
+
     /// Every file but those that Cargo builds, or mdBook into `book_output`.
     pub fn files(&self, book_output: &Path) -> Vec<PathBuf> {
         self.tree.files(&[

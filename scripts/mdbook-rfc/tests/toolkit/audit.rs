@@ -12,7 +12,6 @@ fn implement(toy: &Fixture) {
 }
 
 #[test]
-#[ignore = "RFC 0002"]
 fn finds_and_replays_acceptance() {
     let toy = Fixture::accepted();
     let accepted = toy.commit("Accept");
@@ -40,7 +39,6 @@ fn finds_and_replays_acceptance() {
 }
 
 #[test]
-#[ignore = "RFC 0002"]
 fn replay_catches_a_false_acceptance() {
     for (body, fault) in [("x + x", "passes, but"), ("x +", "does not compile")] {
         let toy = Fixture::accepted();
@@ -53,7 +51,6 @@ fn replay_catches_a_false_acceptance() {
 }
 
 #[test]
-#[ignore = "RFC 0002"]
 fn follows_renames_only() {
     let toy = Fixture::accepted();
     let accepted = toy.commit("Accept");
@@ -69,7 +66,6 @@ fn follows_renames_only() {
 }
 
 #[test]
-#[ignore = "RFC 0002"]
 fn says_what_history_lacks() {
     let toy = Fixture::accepted();
     toy.rfc(&["audit"]).fails(&["git"]);

@@ -20,7 +20,6 @@ fn assert_shows(page: &str, phrases: &[&str]) {
 }
 
 #[test]
-#[ignore = "RFC 0002"]
 fn pages_show_status_and_tests() {
     let toy = Fixture::new();
     toy.replace(
@@ -45,7 +44,6 @@ fn pages_show_status_and_tests() {
 }
 
 #[test]
-#[ignore = "RFC 0002"]
 fn the_index_shows_dependencies() {
     let toy = Fixture::new();
     toy.add_rfc(2, "- Status: proposed\n- Depends on: 0001");
@@ -57,13 +55,12 @@ fn the_index_shows_dependencies() {
             .find(|row| row.contains(title))
             .unwrap()
     };
-    assert_shows(row("Doubling"), &[">implemented<", "0002-more.html"]);
-    assert_shows(row("More"), &[">proposed<", "0001-doubling.html"]);
+    assert_shows(row("0001 Doubling"), &[">implemented<", "0002-more.html"]);
+    assert_shows(row("0002 More"), &[">proposed<", "0001-doubling.html"]);
     assert_shows(&page(&toy, FIRST), &["Needed by", "0002-more.html"]);
 }
 
 #[test]
-#[ignore = "RFC 0002"]
 fn fences_show_their_reasons() {
     let toy = Fixture::new();
     toy.write(
@@ -81,7 +78,6 @@ fn fences_show_their_reasons() {
 }
 
 #[test]
-#[ignore = "RFC 0002"]
 fn links_lead_to_pages() {
     let toy = Fixture::new();
     toy.write("rfcs/dot.svg", "<svg/>");
@@ -117,7 +113,6 @@ fn links_lead_to_pages() {
 }
 
 #[test]
-#[ignore = "RFC 0002"]
 fn headers_stay_text() {
     let toy = Fixture::new();
     let text = "<marquee>*a* | b</marquee> &amp; {#c}";

@@ -5,7 +5,6 @@ use serde_json::{Value, json};
 use crate::fixture::{CONFIG, Fixture, LIB, RFC, RFC_TEXT, Run, TESTS};
 
 #[test]
-#[ignore = "RFC 0002"]
 fn init_adopts_a_crate() {
     let toy = Fixture::bare();
     toy.append(LIB, "pub fn later() { todo!() }\n");
@@ -34,7 +33,6 @@ fn init_adopts_a_crate() {
 }
 
 #[test]
-#[ignore = "RFC 0002"]
 fn init_overwrites_nothing() {
     let toy = Fixture::bare();
     let files = [
@@ -58,7 +56,6 @@ fn init_overwrites_nothing() {
 }
 
 #[test]
-#[ignore = "RFC 0002"]
 fn a_workspace_goes_all_the_way() {
     let toy = Fixture::bare();
     toy.write(
@@ -110,7 +107,6 @@ fn a_workspace_goes_all_the_way() {
 }
 
 #[test]
-#[ignore = "RFC 0002"]
 fn new_makes_a_proposal() {
     let toy = Fixture::new();
     toy.rfc(&["new", "Adding up"])
@@ -135,7 +131,6 @@ fn new_makes_a_proposal() {
 }
 
 #[test]
-#[ignore = "RFC 0002"]
 fn new_takes_any_title() {
     let toy = Fixture::new();
     let tests = toy.read(TESTS);
@@ -158,7 +153,6 @@ fn new_takes_any_title() {
 }
 
 #[test]
-#[ignore = "RFC 0002"]
 fn accept_needs_failing_tests() {
     let toy = Fixture::accepted();
     toy.save_as_windows();
@@ -177,7 +171,6 @@ fn accept_needs_failing_tests() {
 }
 
 #[test]
-#[ignore = "RFC 0002"]
 fn implement_needs_passing_tests() {
     let (toy, done) = (Fixture::accepted(), Fixture::new());
     toy.save_as_windows();
@@ -203,7 +196,6 @@ fn implement_needs_passing_tests() {
 }
 
 #[test]
-#[ignore = "RFC 0002"]
 fn implement_promotes_pending_guarantees() {
     let toy = Fixture::new();
     let text = |mark: &str, tag: &str| {
@@ -223,7 +215,6 @@ fn implement_promotes_pending_guarantees() {
 }
 
 #[test]
-#[ignore = "RFC 0002"]
 fn reject_records_why() {
     let toy = Fixture::new();
     let second = toy.add_rfc(2, "- Status: proposed");
@@ -239,7 +230,6 @@ fn reject_records_why() {
 }
 
 #[test]
-#[ignore = "RFC 0002"]
 fn supersede_links_both_sides() {
     let toy = Fixture::new();
     let second = toy.add_rfc(2, "- Status: proposed");
@@ -261,7 +251,6 @@ fn supersede_links_both_sides() {
 }
 
 #[test]
-#[ignore = "RFC 0002"]
 fn accept_supersedes() {
     let toy = Fixture::accepted();
     toy.add_rfc(2, "- Status: proposed\n- Supersedes: 0001");
@@ -274,7 +263,6 @@ fn accept_supersedes() {
 }
 
 #[test]
-#[ignore = "RFC 0002"]
 fn list_shows_the_state() {
     let toy = Fixture::new();
     toy.add_rfc(2, "- Status: accepted\n- Depends on: 0001");
