@@ -75,6 +75,17 @@ impl Error {
             cause,
         }
     }
+
+    /// For `map_err`: blames a file's contents for what was invalid.
+    pub(crate) fn in_file(path: &Path) -> impl Fn(Self) -> Self {
+        move |error| match error {
+            Self::Invalid(reason) => Self::Format {
+                path: path.into(),
+                reason,
+            },
+            other => other,
+        }
+    }
 }
 
 /// The first rule that was broken while a graph was built.

@@ -4,7 +4,6 @@
 //! [`Trainer::step`] with each batch. The book teaches this from running code.
 
 // The modules form a stack, in this order: each imports only from those before it.
-#![allow(missing_docs, unused, clippy::new_without_default)]
 
 mod error;
 
@@ -43,7 +42,7 @@ pub use compile::{MemoryPlan, Settings};
 pub use device::Place;
 pub use dtype::{Complex32, Complex64, DType, Element, bf16, f16};
 pub use error::{Error, Mistake, Result};
-pub use executor::{Feed, Outputs, feed};
+pub use executor::{Feed, FeedData, Outputs, feed};
 pub use graph::{Bags, Dim, Graph, Init, Variable};
 pub use kernels::InstructionSet;
 pub use passes::gradients;

@@ -32,7 +32,6 @@ unsafe impl GlobalAlloc for Counting {
 static ALLOCATOR: Counting = Counting;
 
 #[test]
-#[ignore = "RFC 0007"]
 fn a_step_allocates_nothing() {
     let batches = [700, 3, 0, 450].map(|rows| common::MixedBatch::new(rows, rows));
     for threads in [1, 3] {

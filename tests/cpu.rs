@@ -7,7 +7,6 @@ use crate::common::{MixedBatch, mixed_model, train_mixed, wave};
 use crate::graphs::Split;
 
 #[test]
-#[ignore = "RFC 0007"]
 fn fusion_changes_no_bit() {
     for instruction_set in InstructionSet::available() {
         let train = |fuse| {
@@ -22,7 +21,6 @@ fn fusion_changes_no_bit() {
 }
 
 #[test]
-#[ignore = "RFC 0007"]
 fn chains_fuse() {
     let g = Graph::new();
     let x = g.input("x", DType::F32, [4, 4]);
@@ -47,7 +45,6 @@ fn chains_fuse() {
 }
 
 #[test]
-#[ignore = "RFC 0007"]
 fn threads_change_no_bit() {
     let train = |threads, seed| {
         train_mixed(Settings {
@@ -64,7 +61,6 @@ fn threads_change_no_bit() {
 }
 
 #[test]
-#[ignore = "RFC 0007"]
 fn rows_do_not_depend_on_the_batch() {
     let g = Graph::new();
     let logits = mixed_model(&g).0;
@@ -84,7 +80,6 @@ fn rows_do_not_depend_on_the_batch() {
 }
 
 #[test]
-#[ignore = "RFC 0007"]
 fn functions_are_accurate() {
     type Function = (for<'g> fn(Variable<'g>) -> Variable<'g>, fn(f64) -> f64);
     let functions: [Function; 4] = [
@@ -126,7 +121,6 @@ fn functions_are_accurate() {
 }
 
 #[test]
-#[ignore = "RFC 0007"]
 fn denormals_are_restored() {
     let g = Graph::new();
     let half = g.input("x", DType::F32, [1]) * 0.5;
@@ -136,7 +130,6 @@ fn denormals_are_restored() {
 }
 
 #[test]
-#[ignore = "RFC 0007"]
 fn missing_kernels_are_named() {
     let g = Graph::new();
     let x = g.input("x", DType::I16, [2, 2]);
@@ -150,7 +143,6 @@ fn missing_kernels_are_named() {
 }
 
 #[test]
-#[ignore = "RFC 0007"]
 fn panics_reach_the_caller() {
     let g = Graph::new();
     let x = g.input("x", DType::F32, [300_000]);

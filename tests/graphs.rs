@@ -7,7 +7,6 @@ use scull::{
 use crate::common::doubles;
 
 #[test]
-#[ignore = "RFC 0005"]
 fn text_form_is_stable() {
     let g = Graph::new();
     let batch = g.symbol("batch", 8);
@@ -27,7 +26,6 @@ fn text_form_is_stable() {
 }
 
 #[test]
-#[ignore = "RFC 0005"]
 fn first_mistake_is_kept() {
     let g = Graph::new();
     let x = g.input("x", DType::F32, (g.symbol("batch", 4), 3));
@@ -45,7 +43,6 @@ fn first_mistake_is_kept() {
 }
 
 #[test]
-#[ignore = "RFC 0005"]
 fn every_broken_rule_is_a_mistake() {
     type Build = for<'g> fn(&'g Graph, Variable<'g>, Variable<'g>) -> Variable<'g>;
     let broken: [Build; 20] = [
@@ -93,7 +90,6 @@ fn row_sums() -> Predictor {
 }
 
 #[test]
-#[ignore = "RFC 0005"]
 fn any_size_up_to_the_bound_runs() {
     let mut predictor = row_sums();
     for (batch, length) in [(3, 4), (1, 1), (2, 0), (0, 3), (2, 3)] {
@@ -109,7 +105,6 @@ fn any_size_up_to_the_bound_runs() {
 }
 
 #[test]
-#[ignore = "RFC 0005"]
 fn bad_feeds_are_named() {
     let mut predictor = row_sums();
     let (x, scale) = (feed("x", &[0f32; 4]), feed("scale", &[0f32; 2]));
@@ -134,7 +129,6 @@ fn bad_feeds_are_named() {
 }
 
 #[test]
-#[ignore = "RFC 0005"]
 fn reads_see_the_old_state() {
     let g = Graph::new();
     let (a, b) = (
@@ -184,7 +178,6 @@ impl Operator for Split {
 }
 
 #[test]
-#[ignore = "RFC 0005"]
 fn custom_operator_runs() {
     let g = Graph::new();
     let parts = g.custom(Split, &[g.input("x", DType::F32, [g.symbol("n", 9)])]);

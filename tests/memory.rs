@@ -66,7 +66,6 @@ fn bad_plans_are_refused() {
 }
 
 #[test]
-#[ignore = "RFC 0008"]
 fn reuse_changes_no_bit() {
     let apart = train_mixed(Settings {
         planner: Arc::new(NoReuse),
@@ -76,7 +75,6 @@ fn reuse_changes_no_bit() {
 }
 
 #[test]
-#[ignore = "RFC 0008"]
 fn tables_have_no_dense_gradient() {
     let g = Graph::new();
     // Four terabytes: planning must not touch them.

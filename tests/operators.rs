@@ -40,7 +40,6 @@ proptest! {
     #![proptest_config(cases(24))]
 
     #[test]
-    #[ignore = "RFC 0006"]
     fn element_wise(n in edge(9000)) {
         let x = Input::values([n]).symbol(0, "n");
         check_all(&[x.clone(), x.clone()], &[
@@ -58,7 +57,6 @@ proptest! {
     }
 
     #[test]
-    #[ignore = "RFC 0006"]
     fn broadcasting(a in edge(40), b in edge(9), c in edge(130)) {
         let inputs = [
             Input::values([a, b, c]).symbol(0, "a"),
@@ -74,7 +72,6 @@ proptest! {
     }
 
     #[test]
-    #[ignore = "RFC 0006"]
     fn reductions(a in edge(5), b in edge(9000), c in edge(17)) {
         check_all(&[Input::values([a, b, c]).symbol(1, "b")], &[
             ("sum", |x| x[0].sum()),
@@ -90,7 +87,6 @@ proptest! {
     }
 
     #[test]
-    #[ignore = "RFC 0006"]
     fn products(m in edge(260), k in edge(520), n in edge(130)) {
         let a = Input::values([m, k]).symbol(0, "m");
         check_all(&[a, Input::values([k, n]), Input::values([n])], &[
@@ -103,7 +99,6 @@ proptest! {
     }
 
     #[test]
-    #[ignore = "RFC 0006"]
     fn views(a in edge(70), b in edge(70)) {
         let x = Input::values([a, 5, b]).symbol(0, "a");
         check_all(&[x.clone(), x], &[
@@ -116,7 +111,6 @@ proptest! {
     }
 
     #[test]
-    #[ignore = "RFC 0006"]
     fn lookups_and_bags(bags in edge(300), length in edge(9), width in edge(70), height in 1..40usize) {
         let table = Input::values([height, width]);
         let count = bags * length;
@@ -149,7 +143,6 @@ proptest! {
     }
 
     #[test]
-    #[ignore = "RFC 0006"]
     fn losses(rows in edge(300), classes in edge(70)) {
         let logits = Input::values([rows, classes + 1]).between(-6.0, 6.0).symbol(0, "rows");
         check_all(&[logits.clone(), logits.clone().between(0.0, 1.0)], &[
@@ -172,7 +165,6 @@ fn assert_values(variable: Variable, expected: &[f64]) {
 }
 
 #[test]
-#[ignore = "RFC 0006"]
 fn known_values() {
     let g = Graph::new();
     let table = constant(&g, &[3, 1], &[1f32, 10.0, 100.0]);
@@ -205,7 +197,6 @@ fn known_values() {
 }
 
 #[test]
-#[ignore = "RFC 0006"]
 fn losses_are_stable() {
     let g = Graph::new();
     let logits = constant(&g, &[4], &[1e4f32, -1e4, 0.0, 30.0]);
@@ -228,7 +219,6 @@ fn losses_are_stable() {
 }
 
 #[test]
-#[ignore = "RFC 0006"]
 fn lookup_gradients_are_rows() {
     let g = Graph::new();
     let table = g.parameter("table", [4, 1], Init::Constant(1.0));
@@ -246,7 +236,6 @@ fn lookup_gradients_are_rows() {
 }
 
 #[test]
-#[ignore = "RFC 0006"]
 fn missing_gradients_are_errors() {
     let cut: [(Build, &str); 3] = [
         (|x| x[0].detach(), "does not depend"),
@@ -263,7 +252,6 @@ fn missing_gradients_are_errors() {
 }
 
 #[test]
-#[ignore = "RFC 0006"]
 fn dropout() {
     let g = Graph::new();
     let w = g.parameter("w", [20_000], Init::Constant(1.0));
@@ -294,7 +282,6 @@ fn dropout() {
 }
 
 #[test]
-#[ignore = "RFC 0006"]
 fn harness_catches_faults() {
     let x = || [Input::fixed(Tensor::new([2], &[1f32, 2.0]).unwrap())];
     let expected = |values: [f64; 2]| Tensor::new([2], &values).unwrap();

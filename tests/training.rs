@@ -19,7 +19,6 @@ fn descend(optimizer: impl Optimizer, gradients: &[f64]) -> f64 {
 }
 
 #[test]
-#[ignore = "RFC 0009"]
 fn optimizers_follow_their_formulas() {
     let gradients = [0.5, -2.0, 0.0, 0.25];
     let (mut sgd, mut adagrad, mut adam) = (1.0, 1.0, 1.0);
@@ -82,7 +81,6 @@ pub fn train_table(
 proptest! {
     #![proptest_config(cases(20))]
     #[test]
-    #[ignore = "RFC 0009"]
     fn sparse_equals_dense(height in 1..700usize, width in 1..70usize, count in 0..1500usize) {
         let shape = [height, width, count];
         assert_close(&train_table(Sgd::new(0.5), true, shape), &train_table(Sgd::new(0.5), false, shape), 1e-9);
@@ -92,7 +90,6 @@ proptest! {
 }
 
 #[test]
-#[ignore = "RFC 0009"]
 fn optimizers_per_parameter() {
     let g = Graph::new();
     let (a, b) = (
@@ -117,7 +114,6 @@ fn optimizers_per_parameter() {
 }
 
 #[test]
-#[ignore = "RFC 0009"]
 fn custom_optimizer_with_row_state() {
     /// Divides by the total of all the gradients that a row has had.
     struct Share;
@@ -152,7 +148,6 @@ fn custom_optimizer_with_row_state() {
 }
 
 #[test]
-#[ignore = "RFC 0009"]
 fn failed_checks_change_nothing() {
     type Spoil = fn(&mut MixedBatch);
     let spoilers: [(Spoil, &str); 7] = [
@@ -188,7 +183,6 @@ fn failed_checks_change_nothing() {
 }
 
 #[test]
-#[ignore = "RFC 0009"]
 fn bad_updates_poison() {
     for sparse in [false, true] {
         let g = Graph::new();
@@ -222,7 +216,6 @@ fn bad_updates_poison() {
 }
 
 #[test]
-#[ignore = "RFC 0009"]
 fn unreachable_parameters_are_errors() {
     let g = Graph::new();
     let loss = g.parameter("used", [2], Init::Zeros).sum();
@@ -232,7 +225,6 @@ fn unreachable_parameters_are_errors() {
 }
 
 #[test]
-#[ignore = "RFC 0009"]
 fn seeds_set_the_weights() {
     let draw = |names: &[&str], init: Init, seed| {
         let g = Graph::new();
@@ -260,7 +252,6 @@ fn seeds_set_the_weights() {
 }
 
 #[test]
-#[ignore = "RFC 0009"]
 fn files_round_trip() {
     let folder = tempfile::tempdir().unwrap();
     let g = Graph::new();
@@ -314,7 +305,6 @@ fn files_round_trip() {
 }
 
 #[test]
-#[ignore = "RFC 0009"]
 fn bad_files_are_errors() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("model");

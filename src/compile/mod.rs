@@ -1,29 +1,16 @@
-pub struct Settings {
-    pub seed: u64,
-    pub threads: usize,
-    pub instruction_set: crate::InstructionSet,
-    pub fuse: bool,
-    pub planner: std::sync::Arc<dyn crate::memory::Planner + Send + Sync>,
-}
-impl Default for Settings {
-    fn default() -> Self {
-        todo!()
-    }
-}
-pub struct MemoryPlan {
-    pub weights: usize,
-    pub optimizer_state: usize,
-    pub activations: usize,
-    pub scratch: usize,
-    pub inputs: usize,
-}
-impl MemoryPlan {
-    pub fn total(&self) -> usize {
-        todo!()
-    }
-}
-impl std::fmt::Display for MemoryPlan {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        todo!()
-    }
-}
+//! Runs the passes, chooses kernels and plans memory. The result is a list of tasks to replay.
+
+mod arena;
+mod dependencies;
+mod fetch;
+mod plan;
+mod program;
+mod settings;
+mod weight_map;
+mod work;
+
+pub(crate) use fetch::Fetch;
+pub use plan::MemoryPlan;
+pub(crate) use program::{Home, Input, Program, Task};
+pub use settings::Settings;
+pub(crate) use weight_map::{Placement, WeightMap};

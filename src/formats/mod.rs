@@ -1,15 +1,12 @@
-use crate::{Result, Tensor};
-use std::path::Path;
-#[derive(Default)]
-pub struct Archive {
-    pub metadata: serde_json::Value,
-    pub tensors: std::collections::BTreeMap<String, Tensor>,
-}
-impl Archive {
-    pub fn read(path: impl AsRef<Path>) -> Result<Self> {
-        todo!()
-    }
-    pub fn write(&self, path: impl AsRef<Path>) -> Result<()> {
-        todo!()
-    }
-}
+//! Tensors in files.
+
+mod archive;
+mod atomic;
+
+pub use archive::Archive;
+pub(crate) use archive::{Stored, write_archive};
+
+const _: () = assert!(
+    cfg!(target_endian = "little"),
+    "files hold the bytes of memory"
+);

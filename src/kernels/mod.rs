@@ -1,12 +1,85 @@
-#[derive(Clone, Copy)]
-pub struct InstructionSet;
-impl InstructionSet {
-    pub fn available() -> Vec<Self> {
-        todo!()
+//! The code that does each primitive. A kernel cuts its work into numbered tiles by shape alone, and
+//! never sees a thread.
+
+mod cpu;
+mod frame;
+mod scratch;
+mod support;
+
+pub use cpu::InstructionSet;
+pub(crate) use cpu::{FlushDenormals, lower};
+pub(crate) use frame::{Frame, StepInputs, View};
+pub(crate) use scratch::{Scratch, ScratchSize};
+
+use crate::Result;
+use crate::graph::ir::{Ir, Value};
+use crate::passes::strides::Strided;
+
+/// Tiles of one run write disjoint elements, so they can run in any order, or at once.
+pub(crate) trait Kernel: Send + Sync {
+    /// How many tiles this step's sizes make.
+    fn tiles(&self, _frame: &Frame) -> usize {
+        1
+    }
+
+    /// The most scratch that a tile takes.
+    fn scratch(&self) -> ScratchSize {
+        ScratchSize::default()
+    }
+
+    fn run(&self, tile: usize, frame: &Frame, scratch: Scratch) -> Result<()>;
+}
+
+/// What a back end is told about the graph.
+pub(crate) struct Context<'a> {
+    pub ir: &'a Ir,
+    pub strided: &'a [Strided],
+    pub instruction_set: InstructionSet,
+}
+
+impl Context<'_> {
+    fn strided(&self, value: Value) -> &Strided {
+        &self.strided[value.index()]
+    }
+
+    pub(crate) fn view(&self, value: Value) -> View {
+        self.view_of(self.strided(value))
+    }
+
+    /// With all axes but the last merged, which `legalize` has made possible.
+    fn matrix(&self, value: Value) -> View {
+        self.view_of(
+            &self
+                .strided(value)
+                .as_matrix()
+                .expect("legalize makes matrices"),
+        )
+    }
+
+    fn view_of(&self, strided: &Strided) -> View {
+        View {
+            memory: strided.owner.index(),
+            dtype: self.ir.ty(strided.owner).dtype,
+            offset: strided.offset.clone(),
+            shape: strided.shape.clone(),
+            strides: strided.strides.clone(),
+        }
     }
 }
-impl std::fmt::Display for InstructionSet {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        todo!()
+
+/// How one node runs: its kernels in order, each after the one before has finished.
+#[derive(Default)]
+pub(crate) struct Lowered {
+    pub stages: Vec<Box<dyn Kernel>>,
+    /// Bytes that pass between the stages. Their memory has the number that `lower` was given.
+    pub workspace: usize,
+}
+
+impl From<Box<dyn Kernel>> for Lowered {
+    fn from(kernel: Box<dyn Kernel>) -> Self {
+        Self {
+            stages: vec![kernel],
+            workspace: 0,
+        }
     }
 }

@@ -1,85 +1,24 @@
+//! Optimizers. Each is one expression, which serves dense and sparse gradients alike.
+
+mod row;
+mod standard;
+
+pub use crate::graph::op::Reach;
+pub use row::Row;
+pub(crate) use row::add_update;
+pub use standard::{Adagrad, Adam, Sgd};
+
 use crate::Variable;
-pub enum Reach {
-    TouchedRows,
-    AllRows,
-}
+
+/// A rule for changing a parameter, given its gradient.
 pub trait Optimizer {
+    /// The rate that [`Row::rate`] has, before any schedule.
     fn learning_rate(&self) -> f64;
+
+    /// Which rows the rule visits when the gradient is rows.
     fn reach(&self) -> Reach;
+
+    /// The row's new weights. It may use element-wise operations, [`Row::sum`], and single numbers
+    /// from anywhere in the graph.
     fn update<'g>(&self, row: &mut Row<'g>) -> Variable<'g>;
-}
-pub struct Row<'g> {
-    pub weight: Variable<'g>,
-    pub gradient: Variable<'g>,
-    pub rate: Variable<'g>,
-}
-impl<'g> Row<'g> {
-    pub fn shared_state(&mut self, name: &str, initial: f64) -> Variable<'g> {
-        todo!()
-    }
-    pub fn assign(&mut self, state: Variable<'g>, value: Variable<'g>) -> Variable<'g> {
-        todo!()
-    }
-    pub fn sum(&self, x: Variable<'g>) -> Variable<'g> {
-        todo!()
-    }
-}
-pub struct Sgd {
-    pub learning_rate: f64,
-}
-pub struct Adagrad {
-    pub learning_rate: f64,
-    pub initial_sum: f64,
-    pub epsilon: f64,
-}
-pub struct Adam {
-    pub learning_rate: f64,
-}
-impl Sgd {
-    pub fn new(learning_rate: f64) -> Self {
-        todo!()
-    }
-}
-impl Optimizer for Sgd {
-    fn learning_rate(&self) -> f64 {
-        todo!()
-    }
-    fn reach(&self) -> Reach {
-        todo!()
-    }
-    fn update<'g>(&self, row: &mut Row<'g>) -> Variable<'g> {
-        todo!()
-    }
-}
-impl Adagrad {
-    pub fn new(learning_rate: f64) -> Self {
-        todo!()
-    }
-}
-impl Optimizer for Adagrad {
-    fn learning_rate(&self) -> f64 {
-        todo!()
-    }
-    fn reach(&self) -> Reach {
-        todo!()
-    }
-    fn update<'g>(&self, row: &mut Row<'g>) -> Variable<'g> {
-        todo!()
-    }
-}
-impl Adam {
-    pub fn new(learning_rate: f64) -> Self {
-        todo!()
-    }
-}
-impl Optimizer for Adam {
-    fn learning_rate(&self) -> f64 {
-        todo!()
-    }
-    fn reach(&self) -> Reach {
-        todo!()
-    }
-    fn update<'g>(&self, row: &mut Row<'g>) -> Variable<'g> {
-        todo!()
-    }
 }

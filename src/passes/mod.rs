@@ -1,2 +1,16 @@
+//! Functions from graph to graph. They know primitives, and nothing of kernels or threads.
+
+mod fuse;
 mod gradient;
+mod legalize;
+mod order;
+mod rewrite;
+mod simplify;
+pub(crate) mod strides;
+
+pub(crate) use fuse::fuse;
 pub use gradient::gradients;
+pub(crate) use gradient::reached_gradients;
+pub(crate) use legalize::legalize;
+pub(crate) use order::order;
+pub(crate) use simplify::{Mode, simplify};

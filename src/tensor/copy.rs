@@ -15,24 +15,38 @@ pub(crate) struct Elements<'a> {
 
 type Mover = fn(Span<u8>, Span<u8>, &Run<2>, [usize; 2]);
 
+fn mover(from: DType, to: DType) -> Mover {
+    if from == to {
+        return dispatch!(from, T => move_run::<T>);
+    }
+    dispatch!(from, A => dispatch!(to, B => cast_run::<A, B>))
+}
+
 /// Copies the elements in `range`. The walk has the source's strides, then the target's.
 pub(crate) fn copy(from: Elements, to: Elements, walk: &Walk<2>, range: Range<usize>) {
-    let mover: Mover = if from.dtype == to.dtype {
-        dispatch!(from.dtype, T => move_run::<T>)
-    } else {
-        dispatch!(from.dtype, A => dispatch!(to.dtype, B => cast_run::<A, B>))
-    };
+    let mover = mover(from.dtype, to.dtype);
     for run in walk.runs(range) {
         mover(from.bytes, to.bytes, &run, walk.steps());
     }
 }
 
+/// The same, for a target that holds just those elements, one after another.
+pub(crate) fn copy_out(from: Elements, to: Elements, walk: &Walk<2>, range: Range<usize>) {
+    let mover = mover(from.dtype, to.dtype);
+    for mut run in walk.runs(range) {
+        run.offsets[1] = run.position;
+        mover(from.bytes, to.bytes, &run, [walk.steps()[0], 1]);
+    }
+}
+
 fn move_run<T: Element>(from: Span<u8>, to: Span<u8>, run: &Run<2>, steps: [usize; 2]) {
-    if steps == [1, 1] {
-        let source = from.cast::<T>().part(run.offsets[0], run.length);
-        to.cast().part(run.offsets[1], run.length).copy_from(source);
-    } else {
-        map_run(from, to, run, steps, |element: T| element);
+    let target = || to.cast::<T>().part(run.offsets[1], run.length);
+    match steps {
+        [1, 1] => target().copy_from(from.cast().part(run.offsets[0], run.length)),
+        [0, 1] => target()
+            .into_mut_slice()
+            .fill(from.cast().get(run.offsets[0])),
+        _ => map_run(from, to, run, steps, |element: T| element),
     }
 }
 

@@ -35,7 +35,7 @@ pub(crate) fn checked_count(shape: &[usize]) -> Result<usize> {
     Ok(shape.iter().product())
 }
 
-fn row_major(shape: &[usize]) -> Vec<usize> {
+pub(crate) fn row_major(shape: &[usize]) -> Vec<usize> {
     (0..shape.len())
         .map(|axis| shape[axis + 1..].iter().product())
         .collect()

@@ -1,0 +1,36 @@
+//! What a user can choose about compiling and running.
+
+use std::sync::Arc;
+
+use crate::InstructionSet;
+use crate::memory::{LargestFirst, Planner};
+
+/// Only the seed and the instruction set can change a result.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// Sets the first weights and all noise.
+    pub seed: u64,
+    /// The threads that share a step, the caller's among them. The default is one for each core.
+    pub threads: usize,
+    /// The vector instructions to use.
+    pub instruction_set: InstructionSet,
+    /// Whether chains of operations run as one.
+    pub fuse: bool,
+    /// Lays out the arena.
+    pub planner: Arc<dyn Planner + Send + Sync>,
+    /// For testing: runs on one thread, and fills memory that holds no value with NaN.
+    pub poison: bool,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            seed: 0,
+            threads: std::thread::available_parallelism().map_or(1, usize::from),
+            instruction_set: InstructionSet::default(),
+            fuse: true,
+            planner: Arc::new(LargestFirst),
+            poison: false,
+        }
+    }
+}

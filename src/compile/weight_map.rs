@@ -1,0 +1,111 @@
+//! Where weights lie in their blocks of memory. Making the map allocates none of them.
+
+use std::collections::BTreeMap;
+
+use crate::DType;
+use crate::graph::ir::{Ir, Value};
+use crate::graph::op::Role;
+use crate::passes::strides::Pitches;
+use crate::tensor::walk::Walk;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Placement {
+    pub role: Role,
+    pub dtype: DType,
+    pub shape: Vec<usize>,
+    pub block: usize,
+    /// In bytes.
+    pub offset: usize,
+    /// The elements from one row to the next, if other weights lie between the rows.
+    pub pitch: Option<usize>,
+}
+
+impl Placement {
+    pub(crate) fn count(&self) -> usize {
+        self.shape.iter().product()
+    }
+
+    pub(crate) fn strides(&self) -> Vec<usize> {
+        let mut strides = crate::tensor::row_major(&self.shape);
+        strides
+            .iter_mut()
+            .zip(self.pitch)
+            .for_each(|(stride, pitch)| *stride = pitch);
+        strides
+    }
+
+    /// From these strides to row-major ones.
+    pub(crate) fn walk(&self) -> Walk<2> {
+        let strides = self
+            .strides()
+            .into_iter()
+            .zip(crate::tensor::row_major(&self.shape));
+        Walk::new(
+            self.shape
+                .iter()
+                .copied()
+                .zip(strides.map(<[usize; 2]>::from)),
+        )
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct WeightMap {
+    pub placements: BTreeMap<String, Placement>,
+    pub block_sizes: Vec<usize>,
+}
+
+impl WeightMap {
+    /// The tables in each of `neighbours` have one shape, and share a block row by row, so that a
+    /// row and its optimizer state come from memory together.
+    pub(crate) fn new(ir: &Ir, neighbours: &[Vec<Value>]) -> Self {
+        let mut map = Self::default();
+        neighbours
+            .iter()
+            .for_each(|tables| map.add_block(ir, tables));
+        for (weight, value) in ir.weights() {
+            if !map.placements.contains_key(&weight.name) {
+                map.add_block(ir, &[value]);
+            }
+        }
+        map
+    }
+
+    fn add_block(&mut self, ir: &Ir, values: &[Value]) {
+        for (index, value) in values.iter().enumerate() {
+            let (weight, ty) = (
+                ir.producer(*value).op.weight().expect("a weight"),
+                ir.ty(*value),
+            );
+            let shape: Vec<usize> = ty.shape.iter().map(|dim| ir.bound(*dim)).collect();
+            let width: usize = shape.iter().skip(1).product();
+            let placement = Placement {
+                role: weight.role,
+                dtype: ty.dtype,
+                shape,
+                block: self.block_sizes.len(),
+                offset: index * width * ty.dtype.size(),
+                pitch: (values.len() > 1).then_some(values.len() * width),
+            };
+            self.placements.insert(weight.name.clone(), placement);
+        }
+        self.block_sizes
+            .push(ir.bytes(values[0]).saturating_mul(values.len()));
+    }
+
+    pub(crate) fn pitches(&self) -> Pitches {
+        let placements = self.placements.iter();
+        placements
+            .filter_map(|(name, placement)| Some((name.clone(), placement.pitch?)))
+            .collect()
+    }
+
+    pub(crate) fn bytes(&self, counts: impl Fn(Role) -> bool) -> usize {
+        let counted = self
+            .placements
+            .values()
+            .filter(|placement| counts(placement.role));
+        let sizes = counted.map(|placement| placement.count() * placement.dtype.size());
+        sizes.fold(0, usize::saturating_add)
+    }
+}

@@ -1,0 +1,38 @@
+//! Estimates how long nodes take, in units of about one element read and written.
+
+use crate::Dim;
+use crate::graph::ir::{Ir, Node};
+use crate::graph::op::{Op, Reach};
+
+/// The product of two sizes and a factor.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Work([Dim; 2], f64);
+
+impl Work {
+    pub(crate) fn of(ir: &Ir, node: &Node) -> Self {
+        let count = |value| ir.ty(value).count();
+        let (inputs, one) = (&node.inputs, Dim::ONE);
+        match &node.op {
+            Op::MatMul(_) => Self(
+                [count(node.results[0]), ir.ty(inputs[1]).shape[0]],
+                1.0 / 16.0,
+            ),
+            // Most rows miss the cache, here and again in the update.
+            Op::Bag(_) => Self([count(inputs[1]), ir.ty(inputs[0]).shape[1]], 4.0),
+            Op::Group(_) => Self([count(inputs[0]), one], 32.0),
+            Op::Assign(_, Reach::AllRows) => Self([count(inputs[0]), one], 4.0),
+            Op::Reduce(..) => Self([count(inputs[0]), one], 0.5),
+            _ => Self(
+                [
+                    node.results.first().map_or(one, |result| count(*result)),
+                    one,
+                ],
+                1.0,
+            ),
+        }
+    }
+
+    pub(crate) fn evaluate(self, size: impl Fn(Dim) -> usize) -> f64 {
+        size(self.0[0]) as f64 * size(self.0[1]) as f64 * self.1
+    }
+}

@@ -1,0 +1,68 @@
+//! Which tiles of each task have been claimed, and how many are done.
+//!
+//! A task's tiles are cut into one share for each worker. A worker takes its own share first, which
+//! keeps rows in the cache of the core that made them, and then helps with the others'.
+
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+/// On a cache line of its own.
+#[derive(Default)]
+#[repr(align(64))]
+struct Counter(AtomicUsize);
+
+pub(super) struct Progress {
+    shares: usize,
+    /// For each task: the tiles done, then the tiles claimed from each share.
+    counters: Vec<Counter>,
+}
+
+impl Progress {
+    pub(super) fn new(tasks: usize, shares: usize) -> Self {
+        let counters = std::iter::repeat_with(Counter::default).take(tasks * (shares + 1));
+        Self {
+            shares,
+            counters: counters.collect(),
+        }
+    }
+
+    pub(super) fn reset(&mut self) {
+        self.counters.fill_with(Counter::default);
+    }
+
+    fn of(&self, task: usize) -> &[Counter] {
+        &self.counters[task * (self.shares + 1)..][..self.shares + 1]
+    }
+
+    /// What those tiles wrote can be read afterwards.
+    pub(super) fn done(&self, task: usize) -> usize {
+        self.of(task)[0].0.load(Acquire)
+    }
+
+    /// Calls `run` with each tile that this worker wins, until none is left or `run` fails.
+    pub(super) fn work<E>(
+        &self,
+        task: usize,
+        tiles: usize,
+        worker: usize,
+        mut run: impl FnMut(usize) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let (done, claimed) = self.of(task).split_first().expect("a task has counters");
+        for share in (worker..self.shares).chain(0..worker) {
+            let [start, end] =
+                [share, share + 1].map(|share| (share * tiles).div_ceil(self.shares));
+            let (claimed, mut finished) = (&claimed[share].0, 0);
+            while start < end && start + claimed.load(Relaxed) < end {
+                let tile = start + claimed.fetch_add(1, Relaxed);
+                if tile < end {
+                    run(tile)?;
+                    finished += 1;
+                }
+            }
+            if finished > 0 {
+                done.0.fetch_add(finished, Release);
+            }
+        }
+        Ok(())
+    }
+}

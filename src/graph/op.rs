@@ -1,0 +1,254 @@
+//! The closed set of primitives.
+
+use std::sync::Arc;
+
+use super::formula::Formula;
+use super::scalar::{Binary, Unary};
+use super::{Dim, Init, Operator, Type, Variable};
+use crate::{DType, Tensor};
+
+#[derive(Clone)]
+pub(crate) enum Op {
+    Source(Source, Type),
+
+    Unary(Unary),
+    Binary(Binary),
+    /// Element-wise operations on its inputs, made by fusion.
+    Fused(Formula),
+    /// Sums each row of a matrix. It lives only until an optimizer's formula is traced.
+    RowSum,
+
+    Reshape(Vec<Dim>),
+    Permute(Vec<usize>),
+    Slice {
+        axis: usize,
+        start: Dim,
+        length: Dim,
+    },
+    Broadcast(Vec<Dim>),
+
+    Cast(DType),
+    /// The same elements, contiguous and in memory of their own.
+    Copy,
+    Concat(usize),
+    Reduce(Reduction, usize),
+    /// Left, right, then the further arguments of a formula whose first argument is the product.
+    MatMul(Option<Formula>),
+    OneHot(usize, DType),
+
+    /// Table, ids, then offsets and weights if the form has them.
+    Bag(BagForm),
+    /// Ids and offsets to the bag that each id is in.
+    BagOf,
+    /// Each lookup's ids, and offsets if it has them, to the distinct rows and an index of their uses.
+    Group(Grouping),
+    /// A group's two results, then for each lookup: the gradient of its result, the bag of each id
+    /// if it is ragged, and its weights if it has them. It names a sum, and computes nothing.
+    SelectedRows(Grouping),
+    /// Selected rows to one summed slice for each of so many distinct rows.
+    Merge(Dim),
+    ToDense,
+
+    Output(usize),
+    /// Fails the step unless its input, the loss, is finite.
+    Check,
+    /// The targets, then the further arguments of the formula, which has a result for each target.
+    Assign(Formula, Reach),
+
+    /// Its first input, whose gradient goes by a rule to the other inputs.
+    WithGradient(GradientRule),
+    /// Its first input in training, and its second in prediction.
+    WhenTraining,
+    Custom(Arc<dyn Operator>),
+}
+
+/// Takes the inputs, the result and the result's gradient, and gives the inputs' gradients.
+pub(crate) type GradientRule = Arc<
+    dyn for<'g> Fn(&[Variable<'g>], Variable<'g>, Variable<'g>) -> Vec<Variable<'g>> + Send + Sync,
+>;
+
+/// A value with no inputs.
+#[derive(Clone)]
+pub(crate) enum Source {
+    Input(String),
+    Weight(Weight),
+    Constant(Tensor),
+    Scalar(f64),
+    Size(Dim),
+    /// The number of the training step, from 1.
+    Step,
+    RateFactor,
+    /// Uniform in `[0, 1)`, keyed by seed, step, this stream and the element.
+    Noise(u64),
+    /// Stands for an argument while a formula is traced.
+    Placeholder,
+}
+
+/// A value that lasts from step to step.
+#[derive(Clone)]
+pub(crate) struct Weight {
+    pub name: String,
+    pub init: Init,
+    pub role: Role,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    Parameter,
+    State,
+    OptimizerState,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Reduction {
+    Sum,
+    Max,
+}
+
+/// Which rows of a table an optimizer visits, when the gradient is rows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reach {
+    /// Only the rows that the batch looked up. The others keep their weights and state.
+    TouchedRows,
+    /// Every row, with a zero gradient for those that the batch did not look up.
+    AllRows,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Pooling {
+    /// Each id is a bag.
+    Single,
+    /// The last axis of the ids is a bag.
+    Fixed,
+    /// Offsets say where each bag starts.
+    Ragged,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct BagForm {
+    pub pooling: Pooling,
+    pub weighted: bool,
+    pub padding: Option<i64>,
+}
+
+impl BagForm {
+    /// Takes from `inputs` what this form has of: a first input, one for ragged bags, and weights.
+    pub(crate) fn take<T>(self, inputs: &mut impl Iterator<Item = T>) -> (T, Option<T>, Option<T>) {
+        let first = inputs
+            .next()
+            .expect("the builder gives each form its inputs");
+        let mut next_if = |present: bool| present.then(|| inputs.next()).flatten();
+        (
+            first,
+            next_if(self.pooling == Pooling::Ragged),
+            next_if(self.weighted),
+        )
+    }
+
+    pub(crate) fn unweighted(self) -> Self {
+        Self {
+            weighted: false,
+            ..self
+        }
+    }
+}
+
+/// The lookups of one table.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Grouping {
+    /// Each lookup's form, and the shape of its ids.
+    pub lookups: Vec<(BagForm, Vec<Dim>)>,
+    /// The most ids that they can have in all.
+    pub capacity: usize,
+    pub height: Dim,
+    /// A symbol that the group sets while the step runs.
+    pub distinct: Dim,
+    /// How errors name the table.
+    pub table: String,
+}
+
+impl Op {
+    pub(crate) fn name(&self) -> &str {
+        match self {
+            Self::Source(source, _) => match source {
+                Source::Input(_) => "input",
+                Source::Weight(weight) if weight.role == Role::Parameter => "parameter",
+                Source::Weight(_) => "state",
+                Source::Constant(_) | Source::Scalar(_) => "constant",
+                Source::Size(_) => "size",
+                Source::Step => "step",
+                Source::RateFactor => "rate_factor",
+                Source::Noise(_) => "noise",
+                Source::Placeholder => "placeholder",
+            },
+            Self::Unary(op) => op.name(),
+            Self::Binary(op) => op.name(),
+            Self::Fused(_) => "fused",
+            Self::RowSum => "row_sum",
+            Self::Reshape(_) => "reshape",
+            Self::Permute(_) => "permute",
+            Self::Slice { .. } => "slice",
+            Self::Broadcast(_) => "broadcast",
+            Self::Cast(_) => "cast",
+            Self::Copy => "copy",
+            Self::Concat(_) => "concat",
+            Self::Reduce(Reduction::Sum, _) => "sum",
+            Self::Reduce(Reduction::Max, _) => "max",
+            Self::MatMul(_) => "matmul",
+            Self::OneHot(..) => "one_hot",
+            Self::Bag(_) => "bag",
+            Self::BagOf => "bag_of",
+            Self::Group(_) => "group",
+            Self::SelectedRows(_) => "selected_rows",
+            Self::Merge(_) => "merge",
+            Self::ToDense => "to_dense",
+            Self::Output(_) => "output",
+            Self::Check => "check",
+            Self::Assign(..) => "assign",
+            Self::WithGradient(_) => "with_gradient",
+            Self::WhenTraining => "when_training",
+            Self::Custom(operator) => operator.name(),
+        }
+    }
+
+    pub(crate) fn is_view(&self) -> bool {
+        matches!(
+            self,
+            Self::Reshape(_) | Self::Permute(_) | Self::Slice { .. } | Self::Broadcast(_)
+        )
+    }
+
+    /// Whether its result only refers to its inputs' memory.
+    pub(crate) fn is_alias(&self) -> bool {
+        self.is_view() || matches!(self, Self::SelectedRows(_))
+    }
+
+    /// Whether it runs even though nothing uses a result.
+    pub(crate) fn is_effect(&self) -> bool {
+        matches!(self, Self::Output(_) | Self::Check | Self::Assign(..))
+    }
+
+    /// Whether a bad batch can make it fail. All such nodes run before the first assignment.
+    pub(crate) fn can_refuse(&self) -> bool {
+        use Op::{Bag, BagOf, Check, Custom, Group, OneHot};
+        matches!(
+            self,
+            OneHot(..) | Bag(_) | BagOf | Group(_) | Check | Custom(_)
+        )
+    }
+
+    /// How many of its first inputs it overwrites.
+    pub(crate) fn targets(&self) -> usize {
+        match self {
+            Self::Assign(formula, _) => formula.results.len(),
+            _ => 0,
+        }
+    }
+
+    pub(crate) fn weight(&self) -> Option<&Weight> {
+        match self {
+            Self::Source(Source::Weight(weight), _) => Some(weight),
+            _ => None,
+        }
+    }
+}

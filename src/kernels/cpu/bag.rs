@@ -1,0 +1,129 @@
+//! Looks up rows of a table, and sums them by bag.
+
+use std::marker::PhantomData;
+
+use pulp::Simd;
+
+use super::ids::{IdViews, Ids};
+use super::instruction_set::VectorKernel;
+use super::runs::{Rows, fold_rows};
+use super::vector::Real;
+use crate::Result;
+use crate::device::Span;
+use crate::graph::ir::Node;
+use crate::graph::op::{BagForm, Reduction};
+use crate::kernels::frame::Tiling;
+use crate::kernels::{Context, Frame, Scratch, View};
+
+/// Rows are requested this far ahead, so that many cache misses overlap.
+const LOOK_AHEAD: usize = 32;
+
+pub(super) struct Bag<T> {
+    table: View,
+    label: String,
+    ids: IdViews,
+    weights: Option<View>,
+    result: View,
+    element: PhantomData<T>,
+}
+
+impl<T: Real> Bag<T> {
+    pub(super) fn new(context: &Context, node: &Node, form: BagForm) -> Self {
+        let (ids, offsets, weights) = form.take(&mut node.inputs[1..].iter().copied());
+        Self {
+            table: context.view(node.inputs[0]),
+            label: context.ir.table_label(node.inputs[0]),
+            ids: IdViews::new(context, form, ids, offsets),
+            weights: weights.map(|weights| context.view(weights)),
+            result: context.view(node.results[0]),
+            element: PhantomData,
+        }
+    }
+
+    fn tiling(&self, frame: &Frame, ids: &Ids) -> Tiling {
+        // A row costs a cache line, however narrow it is.
+        let row = frame.size(self.table.shape[1]).max(16);
+        Tiling::new(
+            ids.bags,
+            ids.ids.len().div_ceil(ids.bags.max(1)).max(1) * row,
+        )
+    }
+}
+
+struct TableRows<'a, T> {
+    table: Span<'a, T>,
+    pitch: usize,
+    width: usize,
+    ids: Ids<'a>,
+    weights: Option<&'a [T]>,
+}
+
+impl<T: Real> TableRows<'_, T> {
+    #[inline(always)]
+    fn prefetch(&self, position: usize) {
+        if let Some(id) = self.ids.ids.get(position) {
+            self.table
+                .prefetch((*id as usize).wrapping_mul(self.pitch), self.width);
+        }
+    }
+}
+
+impl<'a, T: Real> Rows<'a, T> for TableRows<'a, T> {
+    #[inline(always)]
+    fn row(&self, position: usize) -> Option<(Span<'a, T>, T)> {
+        let id = self.ids.ids[position];
+        if Some(id) == self.ids.padding {
+            return None;
+        }
+        let weight = self.weights.map_or(T::one(), |weights| weights[position]);
+        Some((self.table.skip(id as usize * self.pitch), weight))
+    }
+
+    #[inline(always)]
+    fn look_ahead(&self, position: usize) {
+        self.prefetch(position + LOOK_AHEAD);
+    }
+}
+
+impl<T: Real> VectorKernel for Bag<T> {
+    fn tiles(&self, frame: &Frame) -> usize {
+        // Ids that belong to no bag are an error, which a tile must find.
+        self.tiling(frame, &self.ids.read(frame)).tiles().max(1)
+    }
+
+    #[inline(always)]
+    fn run<S: Simd>(&self, simd: S, tile: usize, frame: &Frame, _: Scratch) -> Result<()> {
+        let ids = self.ids.read(frame);
+        let [height, width] = [0, 1].map(|axis| frame.size(self.table.shape[axis]));
+        let rows = TableRows {
+            table: frame.span(&self.table),
+            pitch: frame.size(self.table.strides[0]),
+            width,
+            ids,
+            weights: self
+                .weights
+                .as_ref()
+                .map(|weights| frame.flat::<T>(weights).as_slice()),
+        };
+        let bags = self.tiling(frame, &ids).range(tile);
+        ids.check_offsets(bags.clone())?;
+        let positions = ids.start(bags.start)..ids.start(bags.end);
+        positions
+            .clone()
+            .take(LOOK_AHEAD)
+            .for_each(|position| rows.prefetch(position));
+        ids.check_ids(positions, height, &self.label)?;
+        let result = frame.span(&self.result);
+        for bag in bags {
+            let positions = ids.start(bag)..ids.start(bag + 1);
+            fold_rows(
+                simd,
+                &rows,
+                positions,
+                Reduction::Sum,
+                result.part(bag * width, width),
+            );
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,140 @@
+//! Reads and checks the ids and offsets of a lookup.
+
+use std::ops::Range;
+
+use crate::graph::ir::Value;
+use crate::graph::op::{BagForm, Pooling};
+use crate::kernels::{Context, Frame, View};
+use crate::{Dim, Error, Result};
+
+pub(super) struct IdViews {
+    ids: View,
+    offsets: Option<View>,
+    padding: Option<i64>,
+    /// The number of bags, and their length unless they are ragged.
+    bags: Dim,
+    length: Dim,
+}
+
+/// The ids of one step.
+#[derive(Clone, Copy)]
+pub(super) struct Ids<'a> {
+    pub ids: &'a [i64],
+    pub padding: Option<i64>,
+    pub bags: usize,
+    offsets: Option<&'a [i64]>,
+    length: usize,
+    examples: usize,
+}
+
+/// The length of each bag, for ids of this shape that are not ragged.
+pub(super) fn bag_length(form: BagForm, ids: &[Dim]) -> Dim {
+    match (form.pooling, ids) {
+        (Pooling::Fixed, [.., length]) => *length,
+        _ => Dim::ONE,
+    }
+}
+
+impl IdViews {
+    pub(super) fn new(
+        context: &Context,
+        form: BagForm,
+        ids: Value,
+        offsets: Option<Value>,
+    ) -> Self {
+        let (ids, offsets) = (
+            context.view(ids),
+            offsets.map(|offsets| context.view(offsets)),
+        );
+        let bags = match &offsets {
+            Some(offsets) => offsets.shape[0],
+            None => Dim::product(
+                &ids.shape[..ids.shape.len() - usize::from(form.pooling == Pooling::Fixed)],
+            ),
+        };
+        Self {
+            length: bag_length(form, &ids.shape),
+            padding: form.padding,
+            ids,
+            offsets,
+            bags,
+        }
+    }
+
+    pub(super) fn read<'a>(&self, frame: &Frame<'a>) -> Ids<'a> {
+        Ids {
+            ids: frame.flat(&self.ids).as_slice(),
+            padding: self.padding,
+            bags: frame.size(self.bags),
+            offsets: self
+                .offsets
+                .as_ref()
+                .map(|offsets| frame.flat(offsets).as_slice()),
+            length: frame.size(self.length),
+            examples: self.ids.shape.first().map_or(1, |dim| frame.size(*dim)),
+        }
+    }
+}
+
+impl Ids<'_> {
+    /// Where a bag starts among the ids. The bag after the last starts at their end.
+    #[inline(always)]
+    pub(super) fn start(&self, bag: usize) -> usize {
+        match self.offsets {
+            Some(offsets) => offsets
+                .get(bag)
+                .map_or(self.ids.len(), |offset| *offset as usize),
+            None => bag * self.length,
+        }
+    }
+
+    pub(super) fn check_offsets(&self, bags: Range<usize>) -> Result<()> {
+        let Some(offsets) = self.offsets else {
+            return Ok(());
+        };
+        let count = self.ids.len();
+        if self.start(0) != 0 {
+            return Err(Error::Batch(format!(
+                "the {count} ids need a first offset of 0"
+            )));
+        }
+        // One further, since the next bag's offset ends the last of these.
+        for bag in bags.start.max(1)..offsets.len().min(bags.end + 1) {
+            let (previous, offset) = (offsets[bag - 1], offsets[bag]);
+            if offset < previous.max(0) || offset > count as i64 {
+                return Err(Error::Batch(format!(
+                    "offset {offset} of example {bag} is not between the one before, {previous}, \
+                     and the number of ids, {count}"
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    /// `table` is the table as errors name it.
+    #[inline(always)]
+    pub(super) fn check_ids(
+        &self,
+        positions: Range<usize>,
+        height: usize,
+        table: &str,
+    ) -> Result<()> {
+        let is_bad = |id: &i64| (*id as u64 >= height as u64) & (Some(*id) != self.padding);
+        let ids = &self.ids[positions.clone()];
+        // Without an early exit the search is a vector loop.
+        if !ids.iter().fold(false, |found, id| found | is_bad(id)) {
+            return Ok(());
+        }
+        let position = positions.start + ids.iter().take_while(|id| !is_bad(id)).count();
+        let example = match self.offsets {
+            Some(offsets) => offsets
+                .partition_point(|start| *start <= position as i64)
+                .saturating_sub(1),
+            None => position / (self.ids.len() / self.examples),
+        };
+        Err(Error::Batch(format!(
+            "id {} in example {example} is outside {table}, which has {height} rows",
+            self.ids[position]
+        )))
+    }
+}

@@ -1,0 +1,270 @@
+//! The innermost loop of a product, and the packing that feeds it.
+//!
+//! Each element of a result is one chain of multiply-adds in the order of the inner index. A chain
+//! can be stored and resumed, so no choice of blocks changes a bit.
+#![allow(unsafe_code)]
+
+use pulp::Simd;
+
+use super::runs;
+use super::vector::{Real, V, Vector};
+use crate::device::Span;
+
+/// Rows of the result that are held in registers.
+pub(super) const ROWS: usize = 6;
+
+/// The widest panel: with `ROWS` rows of it, and one of the right operand, registers are full.
+pub(super) const fn panel_width<T: Real, S: Simd>() -> usize {
+    (if S::REGISTER_COUNT >= 32 { 4 } else { 2 }) * V::<T, S>::LANES
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Matrix<'a, T> {
+    pub elements: Span<'a, T>,
+    pub rows: usize,
+    pub columns: usize,
+    pub row_step: usize,
+    pub column_step: usize,
+}
+
+impl<'a, T: Real> Matrix<'a, T> {
+    #[inline(always)]
+    pub(super) fn row_major(elements: Span<'a, T>, rows: usize, columns: usize) -> Self {
+        Self {
+            elements,
+            rows,
+            columns,
+            row_step: columns,
+            column_step: 1,
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn block(
+        self,
+        rows: &std::ops::Range<usize>,
+        columns: &std::ops::Range<usize>,
+    ) -> Self {
+        Self {
+            elements: self
+                .elements
+                .skip(rows.start * self.row_step + columns.start * self.column_step),
+            rows: rows.len(),
+            columns: columns.len(),
+            ..self
+        }
+    }
+
+    #[inline(always)]
+    fn row(self, row: usize) -> Span<'a, T> {
+        self.elements.part(row * self.row_step, self.columns)
+    }
+
+    #[inline(always)]
+    fn is_in_bounds(self) -> bool {
+        let last = |count: usize, step| count.saturating_sub(1) * step;
+        self.rows * self.columns == 0
+            || last(self.rows, self.row_step) + last(self.columns, self.column_step)
+                < self.elements.len()
+    }
+}
+
+/// Copies a panel into `memory`, row-major, with zeros that make each row whole vectors.
+#[inline(always)]
+pub(super) fn pack<'a, T: Real, S: Simd>(
+    simd: S,
+    panel: Matrix<T>,
+    memory: Span<'a, T>,
+) -> Matrix<'a, T> {
+    let lanes = V::<T, S>::LANES;
+    let packed = Matrix::row_major(memory, panel.rows, panel.columns.next_multiple_of(lanes));
+    if packed.columns > panel.columns {
+        for row in 0..panel.rows {
+            V::<T, S>::splat(simd, T::zero()).store(packed.row(row), packed.columns - lanes);
+        }
+    }
+    let (rows_done, columns_done) = transpose_squares::<T, S>(panel, packed);
+    for row in 0..panel.rows {
+        let first = if row < rows_done { columns_done } else { 0 };
+        if first < panel.columns {
+            let start = row * panel.row_step + first * panel.column_step;
+            let to = packed.row(row).part(first, panel.columns - first);
+            runs::gather(simd, panel.elements, start, panel.column_step, to);
+        }
+    }
+    packed
+}
+
+/// Packs as much of a column-major panel as whole squares cover, and returns its rows and columns.
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+fn transpose_squares<T: Real, S: Simd>(panel: Matrix<T>, packed: Matrix<T>) -> (usize, usize) {
+    use std::arch::x86_64::{
+        __m256, _mm256_loadu2_m128, _mm256_shuffle_ps, _mm256_storeu_ps, _mm256_unpackhi_ps,
+        _mm256_unpacklo_ps,
+    };
+
+    let has_avx = S::F32_LANES >= 8;
+    if !has_avx || T::DTYPE != crate::DType::F32 || panel.row_step != 1 {
+        return (0, 0);
+    }
+    assert!(panel.is_in_bounds() && packed.is_in_bounds());
+    let (rows, columns) = (panel.rows / 4 * 4, panel.columns / 8 * 8);
+    for column in (0..columns).step_by(8) {
+        for row in (0..rows).step_by(4) {
+            // SAFETY: `S` has AVX, `T` is `f32`, and these 4 rows of 8 columns are in both matrices.
+            unsafe {
+                let from = panel
+                    .elements
+                    .as_ptr()
+                    .cast::<f32>()
+                    .add(column * panel.column_step + row);
+                let to = packed
+                    .elements
+                    .as_ptr()
+                    .cast::<f32>()
+                    .add(row * packed.row_step + column);
+                // Each half of a register transposes a square of four.
+                let mut x: [__m256; 4] = std::mem::zeroed();
+                for (index, x) in x.iter_mut().enumerate() {
+                    let low = from.add(index * panel.column_step);
+                    *x = _mm256_loadu2_m128(low.add(4 * panel.column_step), low);
+                }
+                let low = [
+                    _mm256_unpacklo_ps(x[0], x[1]),
+                    _mm256_unpacklo_ps(x[2], x[3]),
+                ];
+                let high = [
+                    _mm256_unpackhi_ps(x[0], x[1]),
+                    _mm256_unpackhi_ps(x[2], x[3]),
+                ];
+                for (index, [a, b]) in [low, high].into_iter().enumerate() {
+                    let to = to.add(2 * index * packed.row_step);
+                    _mm256_storeu_ps(to, _mm256_shuffle_ps::<0b0100_0100>(a, b));
+                    _mm256_storeu_ps(
+                        to.add(packed.row_step),
+                        _mm256_shuffle_ps::<0b1110_1110>(a, b),
+                    );
+                }
+            }
+        }
+    }
+    (rows, columns)
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+fn transpose_squares<T: Real, S: Simd>(_: Matrix<T>, _: Matrix<T>) -> (usize, usize) {
+    (0, 0)
+}
+
+/// Sets `result` to `left * panel`, or goes on with its chains if `resume`. The panel's rows are
+/// contiguous and whole vectors, and so are the result's but for the last vector.
+#[inline(never)]
+pub(super) fn multiply<T: Real, S: Simd>(
+    simd: S,
+    left: Matrix<T>,
+    panel: Matrix<T>,
+    result: Matrix<T>,
+    resume: bool,
+) {
+    assert!(left.is_in_bounds() && panel.is_in_bounds() && left.columns == panel.rows);
+    assert!(
+        panel.column_step == 1
+            && panel.columns == result.columns.next_multiple_of(V::<T, S>::LANES)
+    );
+    assert!(panel.columns <= panel_width::<T, S>() && left.rows == result.rows);
+    simd.vectorize(
+        #[inline(always)]
+        || match panel.columns / V::<T, S>::LANES {
+            1 => multiply_panel::<T, S, 1>(simd, left, panel, result, resume),
+            2 => multiply_panel::<T, S, 2>(simd, left, panel, result, resume),
+            3 if S::REGISTER_COUNT >= 32 => {
+                multiply_panel::<T, S, 3>(simd, left, panel, result, resume)
+            }
+            4 if S::REGISTER_COUNT >= 32 => {
+                multiply_panel::<T, S, 4>(simd, left, panel, result, resume)
+            }
+            _ => {}
+        },
+    );
+}
+
+#[inline(always)]
+fn multiply_panel<T: Real, S: Simd, const VECTORS: usize>(
+    simd: S,
+    left: Matrix<T>,
+    panel: Matrix<T>,
+    result: Matrix<T>,
+    resume: bool,
+) {
+    let mut row = 0;
+    while row + ROWS <= left.rows {
+        row += multiply_rows::<T, S, ROWS, VECTORS>(simd, left, panel, result, resume, row);
+    }
+    if row + 4 <= left.rows {
+        row += multiply_rows::<T, S, 4, VECTORS>(simd, left, panel, result, resume, row);
+    }
+    if row + 2 <= left.rows {
+        row += multiply_rows::<T, S, 2, VECTORS>(simd, left, panel, result, resume, row);
+    }
+    if row < left.rows {
+        multiply_rows::<T, S, 1, VECTORS>(simd, left, panel, result, resume, row);
+    }
+}
+
+/// Does the `HEIGHT` rows from `first`, which `left` has, and returns how many that is.
+#[inline(always)]
+fn multiply_rows<T: Real, S: Simd, const HEIGHT: usize, const VECTORS: usize>(
+    simd: S,
+    left: Matrix<T>,
+    panel: Matrix<T>,
+    result: Matrix<T>,
+    resume: bool,
+    first: usize,
+) -> usize {
+    let (lanes, zero) = (V::<T, S>::LANES, V::<T, S>::splat(simd, T::zero()));
+    let is_whole = |vector: usize| vector + 1 < VECTORS || result.columns == VECTORS * lanes;
+    let mut sums = [[zero; VECTORS]; HEIGHT];
+
+    // Written out, because an index that is not a constant would move `sums` to memory.
+    macro_rules! each {
+        ($index:ident < $count:expr => $body:expr) => {
+            each!($index < $count => $body; 0 1 2 3 4 5)
+        };
+        ($index:ident < $count:expr => $body:expr; $($value:literal)+) => {{
+            $(if const { $value < $count } { let $index: usize = $value % $count; $body; })+
+        }};
+    }
+
+    if resume {
+        each!(row < HEIGHT => {
+            let stored = result.row(first + row);
+            each!(vector < VECTORS => sums[row][vector] = match is_whole(vector) {
+                true => V::<T, S>::load(simd, stored, vector * lanes),
+                false => V::<T, S>::load_partial(simd, stored.skip(vector * lanes)),
+            })
+        });
+    }
+    let mut factors = left.elements.as_ptr().wrapping_add(first * left.row_step);
+    let mut terms = panel.elements.as_ptr();
+    for _ in 0..panel.rows {
+        let mut right = [zero; VECTORS];
+        // SAFETY: `multiply` checked that each row of the panel has these vectors.
+        each!(vector < VECTORS => right[vector] = unsafe { V::<T, S>::read(simd, terms.add(vector * lanes)) });
+        each!(row < HEIGHT => {
+            // SAFETY: `multiply` checked that `left` is in bounds, with a column for each panel row.
+            let factor = V::<T, S>::splat(simd, unsafe { *factors.add(row * left.row_step) });
+            each!(vector < VECTORS => sums[row][vector] = factor.mul_add(right[vector], sums[row][vector]))
+        });
+        factors = factors.wrapping_add(left.column_step);
+        terms = terms.wrapping_add(panel.row_step);
+    }
+    each!(row < HEIGHT => {
+        let stored = result.row(first + row);
+        each!(vector < VECTORS => match is_whole(vector) {
+            true => sums[row][vector].store(stored, vector * lanes),
+            false => sums[row][vector].store_partial(stored.skip(vector * lanes)),
+        })
+    });
+    HEIGHT
+}

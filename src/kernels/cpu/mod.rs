@@ -1,0 +1,77 @@
+//! Kernels for the CPU. Each is written once, over vectors of any width.
+
+mod bag;
+mod copy;
+mod custom;
+mod denormals;
+mod functions;
+mod group;
+mod ids;
+mod instruction_set;
+mod machine;
+mod matmul;
+mod microkernel;
+mod pointwise;
+mod program;
+mod reduce;
+mod rows;
+mod runs;
+mod small;
+mod update;
+mod vector;
+
+pub(crate) use denormals::FlushDenormals;
+pub use instruction_set::InstructionSet;
+
+use super::support::supported_dtype;
+use super::{Context, Kernel, Lowered};
+use crate::graph::ir::Node;
+use crate::graph::op::{Op, Source};
+use crate::{DType, Result};
+use instruction_set::VectorKernel;
+use vector::Real;
+
+/// Chooses a node's kernels. `workspace` numbers the memory that they may share.
+pub(crate) fn lower(context: &Context, node: &Node, workspace: usize) -> Result<Lowered> {
+    let dtype = supported_dtype(context.ir, node)?;
+    let kernel: Box<dyn Kernel> = match &node.op {
+        op if op.is_alias() => return Ok(Lowered::default()),
+        Op::Source(Source::Size(_) | Source::Step | Source::RateFactor, _) => {
+            Box::new(small::Scalar::new(context, node))
+        }
+        Op::Source(source, _) if !matches!(source, Source::Noise(_)) => {
+            return Ok(Lowered::default());
+        }
+        Op::Output(_) => return Ok(Lowered::default()),
+        Op::Cast(_) | Op::Copy | Op::Concat(_) => Box::new(copy::Copies::new(context, node)),
+        Op::BagOf => Box::new(group::BagOf::new(context, node)),
+        Op::Group(grouping) => Box::new(group::Group::new(context, node, grouping)?),
+        Op::Custom(operator) => Box::new(custom::Custom::new(context, node, operator)),
+        _ if dtype == DType::F32 => return Ok(lower_real::<f32>(context, node, workspace)),
+        _ => return Ok(lower_real::<f64>(context, node, workspace)),
+    };
+    Ok(kernel.into())
+}
+
+fn lower_real<T: Real>(context: &Context, node: &Node, workspace: usize) -> Lowered {
+    let set = context.instruction_set;
+    let kernel = match &node.op {
+        Op::Source(Source::Noise(stream), _) => {
+            small::Noise::<T>::new(context, node, *stream).on(set)
+        }
+        Op::Fused(formula) => pointwise::Pointwise::<T>::fused(context, node, formula).on(set),
+        Op::Reduce(reduction, axis) => {
+            return reduce::lower::<T>(context, node, *reduction, *axis, workspace);
+        }
+        Op::MatMul(formula) => matmul::MatMul::<T>::new(context, node, formula.as_ref()).on(set),
+        Op::OneHot(..) => Box::new(small::OneHot::<T>::new(context, node)),
+        Op::Bag(form) => bag::Bag::<T>::new(context, node, *form).on(set),
+        Op::Merge(_) | Op::ToDense => rows::WriteRows::<T>::new(context, node).on(set),
+        Op::Check => Box::new(small::CheckLoss::<T>::new(context, node)),
+        Op::Assign(formula, reach) => {
+            update::Update::<T>::new(context, node, formula, *reach).on(set)
+        }
+        op => unreachable!("the passes leave no {}", op.name()),
+    };
+    kernel.into()
+}

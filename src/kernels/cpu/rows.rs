@@ -1,0 +1,259 @@
+//! Reads a gradient that is rows. It is never stored: a row is summed, when it is needed, from the
+//! gradients of the bags that used it.
+
+use std::marker::PhantomData;
+use std::ops::Range;
+
+use pulp::Simd;
+
+use super::group::index_parts;
+use super::ids::bag_length;
+use super::instruction_set::VectorKernel;
+use super::runs::{self, Rows, fold_rows};
+use super::vector::Real;
+use crate::device::Span;
+use crate::graph::ir::{Node, Value};
+use crate::graph::op::{Op, Reduction};
+use crate::kernels::frame::Tiling;
+use crate::kernels::{Context, Frame, Scratch, ScratchSize, View};
+use crate::{Dim, Result};
+
+struct LookupViews {
+    ids: Dim,
+    bag_length: Dim,
+    gradient: View,
+    bag_of: Option<View>,
+    weights: Option<View>,
+}
+
+pub(super) struct RowViews {
+    rows: View,
+    index: View,
+    lookups: Vec<LookupViews>,
+}
+
+#[derive(Clone, Copy)]
+struct Lookup<'a, T> {
+    /// The number of its first id.
+    first: u32,
+    bag_length: u32,
+    gradient: Span<'a, T>,
+    pitch: usize,
+    bag_of: Option<&'a [i64]>,
+    weights: Option<&'a [T]>,
+}
+
+/// The gradient in one step.
+pub(super) struct RowSums<'a, T> {
+    /// Sorted and unique.
+    pub rows: &'a [i64],
+    starts: &'a [u32],
+    entries: &'a [u64],
+    number_mask: u64,
+    lookups: &'a [Lookup<'a, T>],
+}
+
+impl RowViews {
+    pub(super) fn new(context: &Context, gradient: Value) -> Self {
+        let node = context.ir.producer(gradient);
+        let Op::SelectedRows(grouping) = &node.op else {
+            unreachable!("only selected_rows gives rows");
+        };
+        let mut inputs = node.inputs[2..].iter().copied();
+        let lookups = grouping.lookups.iter().map(|(form, ids)| {
+            let (gradient, bag_of, weights) = form.take(&mut inputs);
+            LookupViews {
+                ids: Dim::product(ids),
+                bag_length: bag_length(*form, ids),
+                gradient: context.matrix(gradient),
+                bag_of: bag_of.map(|value| context.view(value)),
+                weights: weights.map(|value| context.view(value)),
+            }
+        });
+        Self {
+            lookups: lookups.collect(),
+            rows: context.view(node.inputs[0]),
+            index: context.view(node.inputs[1]),
+        }
+    }
+
+    pub(super) fn distinct(&self) -> Dim {
+        self.rows.shape[0]
+    }
+
+    pub(super) fn scratch<T>(&self) -> ScratchSize {
+        ScratchSize::values::<Lookup<T>>(self.lookups.len())
+    }
+
+    pub(super) fn read<'a, T: Real>(
+        &self,
+        frame: &Frame<'a>,
+        scratch: &mut Scratch<'a>,
+    ) -> RowSums<'a, T> {
+        let mut end = 0;
+        let lookups = scratch.values(self.lookups.len(), |index| {
+            let (views, first) = (&self.lookups[index], end);
+            end += frame.size(views.ids) as u32;
+            Lookup {
+                first,
+                bag_length: frame.size(views.bag_length) as u32,
+                gradient: frame.span(&views.gradient),
+                pitch: frame.size(views.gradient.strides[0]),
+                bag_of: views
+                    .bag_of
+                    .as_ref()
+                    .map(|view| frame.flat(view).as_slice()),
+                weights: views
+                    .weights
+                    .as_ref()
+                    .map(|view| frame.flat(view).as_slice()),
+            }
+        });
+        let ([entries, starts], shift) = index_parts(frame, &self.index);
+        RowSums {
+            rows: frame.flat(&self.rows).as_slice(),
+            starts: bytemuck::cast_slice(starts.as_slice()),
+            entries: entries.as_slice(),
+            number_mask: (1 << shift) - 1,
+            lookups,
+        }
+    }
+}
+
+impl<'a, T: Real> Rows<'a, T> for RowSums<'a, T> {
+    #[inline(always)]
+    fn row(&self, entry: usize) -> Option<(Span<'a, T>, T)> {
+        let number = (self.entries[entry] & self.number_mask) as u32;
+        let lookup = match self.lookups {
+            [only] => only,
+            all => &all[all.partition_point(|lookup| lookup.first <= number) - 1],
+        };
+        let position = number - lookup.first;
+        let bag = match (lookup.bag_of, lookup.bag_length) {
+            (Some(bag_of), _) => bag_of[position as usize] as usize,
+            (None, 1) => position as usize,
+            (None, length) => (position / length) as usize,
+        };
+        let weight = lookup
+            .weights
+            .map_or(T::one(), |weights| weights[position as usize]);
+        Some((lookup.gradient.skip(bag * lookup.pitch), weight))
+    }
+}
+
+impl<T: Real> RowSums<'_, T> {
+    /// Writes the gradients of the distinct rows with these indices, one after another.
+    #[inline(always)]
+    pub(super) fn write_merged<S: Simd>(
+        &self,
+        simd: S,
+        indices: Range<usize>,
+        width: usize,
+        to: Span<T>,
+    ) {
+        let first = indices.start;
+        self.write(simd, indices, width, to, None, first);
+    }
+
+    /// Writes the gradients of these rows of the table, with zeros for those not looked up.
+    #[inline(always)]
+    pub(super) fn write_dense<S: Simd>(
+        &self,
+        simd: S,
+        rows: Range<usize>,
+        width: usize,
+        to: Span<T>,
+    ) {
+        runs::fill(simd, T::zero(), to.part(0, rows.len() * width));
+        let index_of = |row: usize| self.rows.partition_point(|other| (*other as usize) < row);
+        self.write(
+            simd,
+            index_of(rows.start)..index_of(rows.end),
+            width,
+            to,
+            Some(self.rows),
+            rows.start,
+        );
+    }
+
+    /// Each sum goes to row `places[index] - first` of `to`, or to `index - first`.
+    #[inline(never)]
+    fn write<S: Simd>(
+        &self,
+        simd: S,
+        indices: Range<usize>,
+        width: usize,
+        to: Span<T>,
+        places: Option<&[i64]>,
+        first: usize,
+    ) {
+        simd.vectorize(
+            #[inline(always)]
+            || {
+                for index in indices {
+                    let place = places.map_or(index, |places| places[index] as usize) - first;
+                    let entries = self.starts[index] as usize..self.starts[index + 1] as usize;
+                    fold_rows(
+                        simd,
+                        self,
+                        entries,
+                        Reduction::Sum,
+                        to.part(place * width, width),
+                    );
+                }
+            },
+        );
+    }
+}
+
+/// Stores a gradient, merged or dense.
+pub(super) struct WriteRows<T> {
+    gradient: RowViews,
+    result: View,
+    dense: bool,
+    element: PhantomData<T>,
+}
+
+impl<T: Real> WriteRows<T> {
+    pub(super) fn new(context: &Context, node: &Node) -> Self {
+        Self {
+            gradient: RowViews::new(context, node.inputs[0]),
+            result: context.view(node.results[0]),
+            dense: matches!(node.op, Op::ToDense),
+            element: PhantomData,
+        }
+    }
+
+    fn tiling(&self, frame: &Frame) -> Tiling {
+        Tiling::new(
+            frame.size(self.result.shape[0]),
+            frame.size(self.result.shape[1]).max(16),
+        )
+    }
+}
+
+impl<T: Real> VectorKernel for WriteRows<T> {
+    fn tiles(&self, frame: &Frame) -> usize {
+        self.tiling(frame).tiles()
+    }
+
+    fn scratch(&self) -> ScratchSize {
+        self.gradient.scratch::<T>()
+    }
+
+    #[inline(always)]
+    fn run<S: Simd>(&self, simd: S, tile: usize, frame: &Frame, scratch: Scratch) -> Result<()> {
+        let mut scratch = scratch;
+        let sums = self.gradient.read::<T>(frame, &mut scratch);
+        let (rows, width) = (
+            self.tiling(frame).range(tile),
+            frame.size(self.result.shape[1]),
+        );
+        let to = frame.span(&self.result).skip(rows.start * width);
+        match self.dense {
+            true => sums.write_dense(simd, rows, width, to),
+            false => sums.write_merged(simd, rows, width, to),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,207 @@
+//! Vector loops over runs of elements, shared by the kernels.
+
+use std::ops::Range;
+
+use pulp::Simd;
+
+use super::vector::{Real, V, Vector};
+use crate::device::Span;
+use crate::graph::op::Reduction;
+use crate::graph::scalar::{Binary, Number};
+
+/// The spans have one length.
+#[inline(always)]
+pub(super) fn copy<T: Real, S: Simd>(simd: S, from: Span<T>, to: Span<T>) {
+    let (from, lanes, mut at) = (from.part(0, to.len()), V::<T, S>::LANES, 0);
+    while at + lanes <= to.len() {
+        V::<T, S>::load(simd, from, at).store(to, at);
+        at += lanes;
+    }
+    if at < to.len() {
+        V::<T, S>::load_partial(simd, from.skip(at)).store_partial(to.skip(at));
+    }
+}
+
+#[inline(always)]
+pub(super) fn fill<T: Real, S: Simd>(simd: S, value: T, to: Span<T>) {
+    let (vector, lanes, mut at) = (V::<T, S>::splat(simd, value), V::<T, S>::LANES, 0);
+    while at + lanes <= to.len() {
+        vector.store(to, at);
+        at += lanes;
+    }
+    if at < to.len() {
+        vector.store_partial(to.skip(at));
+    }
+}
+
+/// Fills `to` with elements that lie `step` apart in `from`, the first at `start`.
+#[inline(always)]
+pub(super) fn gather<T: Real, S: Simd>(
+    simd: S,
+    from: Span<T>,
+    start: usize,
+    step: usize,
+    to: Span<T>,
+) {
+    match step {
+        0 => fill(simd, from.get(start), to),
+        1 => copy(simd, from.part(start, to.len()), to),
+        _ => (0..to.len()).for_each(|index| to.set(index, from.get(start + index * step))),
+    }
+}
+
+#[inline(always)]
+pub(super) fn all_finite<T: Real, S: Simd>(simd: S, run: Span<T>) -> bool {
+    // A product with zero is zero, unless the number is infinite or NaN.
+    let zero = V::<T, S>::splat(simd, T::zero());
+    let sum = fold_run::<T, S>(
+        simd,
+        run,
+        Reduction::Sum,
+        #[inline(always)]
+        |x| x * zero,
+    );
+    sum == T::zero()
+}
+
+#[inline(always)]
+pub(super) fn identity<T: Real>(reduction: Reduction) -> T {
+    match reduction {
+        Reduction::Sum => T::zero(),
+        Reduction::Max => T::neg_infinity(),
+    }
+}
+
+#[inline(always)]
+fn combine<N: Number>(reduction: Reduction, a: N, b: N) -> N {
+    match reduction {
+        Reduction::Sum => a + b,
+        Reduction::Max => Binary::Maximum.apply(a, b),
+    }
+}
+
+/// Reduces `term` of each element, in an order that depends only on the length.
+#[inline(always)]
+pub(super) fn fold_run<T: Real, S: Simd>(
+    simd: S,
+    run: Span<T>,
+    reduction: Reduction,
+    term: impl Fn(V<T, S>) -> V<T, S>,
+) -> T {
+    const CHAINS: usize = 4;
+    let (lanes, mut at) = (V::<T, S>::LANES, 0);
+    let mut total = V::<T, S>::splat(simd, identity(reduction));
+    if run.len() >= CHAINS * lanes {
+        let mut chains = [total; CHAINS];
+        while at + CHAINS * lanes <= run.len() {
+            let block = run.part(at, CHAINS * lanes);
+            for (index, chain) in chains.iter_mut().enumerate() {
+                *chain = combine(
+                    reduction,
+                    *chain,
+                    term(V::<T, S>::load(simd, block, index * lanes)),
+                );
+            }
+            at += CHAINS * lanes;
+        }
+        let [a, b, c, d] = chains;
+        total = combine(
+            reduction,
+            combine(reduction, a, b),
+            combine(reduction, c, d),
+        );
+    }
+    while at + lanes <= run.len() {
+        total = combine(reduction, total, term(V::<T, S>::load(simd, run, at)));
+        at += lanes;
+    }
+    if reduction == Reduction::Sum {
+        if at < run.len() {
+            total = total + term(V::<T, S>::load_partial(simd, run.skip(at)));
+        }
+        return total.sum();
+    }
+    let mut spilled = [T::zero(); 16];
+    total.store(Span::writable(&mut spilled), 0);
+    let whole_vectors = &spilled[..lanes.min(at)];
+    let candidates = whole_vectors.iter().chain(run.skip(at).as_slice());
+    candidates.fold(T::neg_infinity(), |max, x| {
+        if *x > max || x.is_nan() { *x } else { max }
+    })
+}
+
+/// The rows that [`fold_rows`] combines.
+pub(super) trait Rows<'a, T> {
+    /// Memory that starts with a row, and the row's factor. `None` skips it.
+    fn row(&self, index: usize) -> Option<(Span<'a, T>, T)>;
+
+    /// Called once for each row, before it is first read.
+    #[inline(always)]
+    fn look_ahead(&self, _index: usize) {}
+}
+
+/// Reduces rows, in order, into `to`. A few vectors of columns at a time stay in registers.
+#[inline(always)]
+pub(super) fn fold_rows<'a, T: Real, S: Simd>(
+    simd: S,
+    rows: &impl Rows<'a, T>,
+    range: Range<usize>,
+    reduction: Reduction,
+    to: Span<T>,
+) {
+    let (lanes, mut at) = (V::<T, S>::LANES, 0);
+    while at + 4 * lanes <= to.len() {
+        at += fold_columns::<T, S, 4, false>(simd, rows, range.clone(), reduction, to, at);
+    }
+    if at + 2 * lanes <= to.len() {
+        at += fold_columns::<T, S, 2, false>(simd, rows, range.clone(), reduction, to, at);
+    }
+    if at + lanes <= to.len() {
+        at += fold_columns::<T, S, 1, false>(simd, rows, range.clone(), reduction, to, at);
+    }
+    if at < to.len() {
+        fold_columns::<T, S, 1, true>(simd, rows, range, reduction, to, at);
+    }
+}
+
+/// Does the `VECTORS` vectors of columns from `at`, or the last few if `TAIL`. Returns how many.
+#[inline(always)]
+fn fold_columns<'a, T: Real, S: Simd, const VECTORS: usize, const TAIL: bool>(
+    simd: S,
+    rows: &impl Rows<'a, T>,
+    range: Range<usize>,
+    reduction: Reduction,
+    to: Span<T>,
+    at: usize,
+) -> usize {
+    let lanes = V::<T, S>::LANES;
+    let columns = if TAIL { to.len() - at } else { VECTORS * lanes };
+    let mut totals = [V::<T, S>::splat(simd, identity(reduction)); VECTORS];
+    for index in range {
+        if at == 0 {
+            rows.look_ahead(index);
+        }
+        let Some((row, factor)) = rows.row(index) else {
+            continue;
+        };
+        let (row, factor) = (row.part(at, columns), V::<T, S>::splat(simd, factor));
+        for (vector, total) in totals.iter_mut().enumerate() {
+            let x = match TAIL {
+                true => V::<T, S>::load_partial(simd, row),
+                false => V::<T, S>::load(simd, row, vector * lanes),
+            };
+            *total = match reduction {
+                Reduction::Sum => x.mul_add(factor, *total),
+                Reduction::Max => combine(reduction, *total, x),
+            };
+        }
+    }
+    let to = to.part(at, columns);
+    for (vector, total) in totals.into_iter().enumerate() {
+        match TAIL {
+            true => total.store_partial(to),
+            false => total.store(to, vector * lanes),
+        }
+    }
+    columns
+}

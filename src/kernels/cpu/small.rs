@@ -1,0 +1,163 @@
+//! Kernels of a few lines each.
+
+use std::marker::PhantomData;
+
+use pulp::Simd;
+
+use super::instruction_set::VectorKernel;
+use super::vector::Real;
+use crate::graph::ir::Node;
+use crate::graph::op::{Op, Source};
+use crate::kernels::frame::Tiling;
+use crate::kernels::{Context, Frame, Kernel, Scratch, View};
+use crate::tensor::random::Draws;
+use crate::{Element, Error, Result, dispatch};
+
+/// Writes a size, the step or the rate factor.
+pub(super) struct Scalar {
+    source: Source,
+    result: View,
+}
+
+impl Scalar {
+    pub(super) fn new(context: &Context, node: &Node) -> Self {
+        let Op::Source(source, _) = &node.op else {
+            unreachable!("a scalar has no inputs");
+        };
+        Self {
+            source: source.clone(),
+            result: context.view(node.results[0]),
+        }
+    }
+}
+
+impl Kernel for Scalar {
+    fn run(&self, _: usize, frame: &Frame, _: Scratch) -> Result<()> {
+        let value = match self.source {
+            Source::Size(dim) => frame.size(dim) as f64,
+            Source::Step => frame.inputs.step as f64,
+            _ => frame.inputs.rate_factor,
+        };
+        dispatch!(self.result.dtype, T => frame.span(&self.result).set(0, value.cast::<T>()));
+        Ok(())
+    }
+}
+
+pub(super) struct Noise<T> {
+    stream: u64,
+    result: View,
+    element: PhantomData<T>,
+}
+
+impl<T: Real> Noise<T> {
+    pub(super) fn new(context: &Context, node: &Node, stream: u64) -> Self {
+        Self {
+            stream,
+            result: context.view(node.results[0]),
+            element: PhantomData,
+        }
+    }
+
+    fn tiling(&self, frame: &Frame) -> Tiling {
+        Tiling::new(frame.count(&self.result), 2)
+    }
+}
+
+impl<T: Real> VectorKernel for Noise<T> {
+    fn tiles(&self, frame: &Frame) -> usize {
+        self.tiling(frame).tiles()
+    }
+
+    #[inline(always)]
+    fn run<S: Simd>(&self, _: S, tile: usize, frame: &Frame, _: Scratch) -> Result<()> {
+        let draws = Draws::new(frame.inputs.seed)
+            .keyed(frame.inputs.step)
+            .keyed(self.stream);
+        let range = self.tiling(frame).range(tile);
+        let result = frame.span::<T>(&self.result).part(range.start, range.len());
+        for (offset, element) in result.into_mut_slice().iter_mut().enumerate() {
+            *element = draws.uniform((range.start + offset) as u64).cast();
+        }
+        Ok(())
+    }
+}
+
+pub(super) struct OneHot<T> {
+    classes: View,
+    result: View,
+    element: PhantomData<T>,
+}
+
+impl<T: Real> OneHot<T> {
+    pub(super) fn new(context: &Context, node: &Node) -> Self {
+        Self {
+            classes: context.view(node.inputs[0]),
+            result: context.matrix(node.results[0]),
+            element: PhantomData,
+        }
+    }
+
+    fn tiling(&self, frame: &Frame) -> Tiling {
+        Tiling::new(
+            frame.size(self.result.shape[0]),
+            frame.size(self.result.shape[1]),
+        )
+    }
+}
+
+impl<T: Real> Kernel for OneHot<T> {
+    fn tiles(&self, frame: &Frame) -> usize {
+        self.tiling(frame).tiles()
+    }
+
+    fn run(&self, tile: usize, frame: &Frame, _: Scratch) -> Result<()> {
+        let (rows, width) = (
+            self.tiling(frame).range(tile),
+            frame.size(self.result.shape[1]),
+        );
+        let classes = frame.flat::<i64>(&self.classes).as_slice();
+        let result = frame
+            .span(&self.result)
+            .part(rows.start * width, rows.len() * width);
+        result.into_mut_slice().fill(T::zero());
+        for (offset, row) in rows.enumerate() {
+            let class = classes[row];
+            if class as u64 >= width as u64 {
+                let examples = self.classes.shape.first().map_or(1, |dim| frame.size(*dim));
+                let example = row / (classes.len() / examples);
+                return Err(Error::Batch(format!(
+                    "class {class} in example {example} is not one of the {width} classes"
+                )));
+            }
+            result.set(offset * width + class as usize, T::one());
+        }
+        Ok(())
+    }
+}
+
+pub(super) struct CheckLoss<T> {
+    loss: View,
+    element: PhantomData<T>,
+}
+
+impl<T: Real> CheckLoss<T> {
+    pub(super) fn new(context: &Context, node: &Node) -> Self {
+        Self {
+            loss: context.view(node.inputs[0]),
+            element: PhantomData,
+        }
+    }
+}
+
+impl<T: Real> Kernel for CheckLoss<T> {
+    fn run(&self, _: usize, frame: &Frame, _: Scratch) -> Result<()> {
+        match frame.span::<T>(&self.loss).get(0) {
+            loss if loss.is_finite() => Ok(()),
+            loss => Err(Error::Batch(format!(
+                "the loss is {loss} in step {}; look for such a value in the batch, or lower the \
+                 learning rate",
+                frame.inputs.step
+            ))),
+        }
+    }
+}

@@ -1,0 +1,317 @@
+//! Runs an assignment's formula, in place. One kernel serves every optimizer and both layouts.
+//!
+//! It takes a strip of whole rows at a time. Rows that are scattered, or that lie between their
+//! optimizer's state, are gathered for the machine and then put back.
+
+use std::marker::PhantomData;
+use std::ops::Range;
+
+use pulp::Simd;
+
+use super::instruction_set::VectorKernel;
+use super::machine::{Machine, PADDING, STRIP, Slot};
+use super::program::Program;
+use super::rows::RowViews;
+use super::runs;
+use super::vector::Real;
+use crate::device::Span;
+use crate::graph::formula::Formula;
+use crate::graph::ir::Node;
+use crate::graph::op::Reach;
+use crate::kernels::frame::{Tiling, pieces};
+use crate::kernels::{Context, Frame, Scratch, ScratchSize, View};
+use crate::{Dim, Error, Layout, Result};
+
+/// A strip of scattered rows is shorter, since the next is fetched while it is computed.
+const SCATTERED_STRIP: usize = 512;
+
+enum Argument {
+    Scalar(View),
+    /// With the elements from one row to the next, and whether a row has just one.
+    Matrix {
+        view: View,
+        pitch: usize,
+        shared: bool,
+    },
+    Gradient,
+}
+
+pub(super) struct Update<T> {
+    program: Program,
+    /// The first `targets` of them are overwritten.
+    arguments: Vec<Argument>,
+    targets: usize,
+    gradient: Option<RowViews>,
+    touched_only: bool,
+    rows: Dim,
+    width: usize,
+    rows_per_strip: usize,
+    name: String,
+    element: PhantomData<T>,
+}
+
+impl<T: Real> Update<T> {
+    pub(super) fn new(context: &Context, node: &Node, formula: &Formula, reach: Reach) -> Self {
+        let (ir, targets) = (context.ir, formula.results.len());
+        let weight = ir.ty(node.inputs[0]);
+        let is_rows = |value: &&_| ir.ty(**value).layout == Layout::Rows;
+        let gradient = node
+            .inputs
+            .iter()
+            .find(is_rows)
+            .map(|value| RowViews::new(context, *value));
+        let is_shared = |value| ir.ty(value).count() != weight.count();
+        // Where rows do not matter, each element is a row, and strips can be cut anywhere.
+        let by_row = gradient.is_some()
+            || formula.has_row_sum()
+            || node.inputs[..targets]
+                .iter()
+                .any(|target| is_shared(*target));
+        let (rows, width) = match &weight.shape[..] {
+            [rows, rest @ ..] if by_row => (*rows, ir.bound(Dim::product(rest))),
+            _ => (weight.count(), 1),
+        };
+        let arguments = node.inputs.iter().enumerate().map(|(position, value)| {
+            let (view, shared) = (context.view(*value), is_shared(*value));
+            if is_rows(&value) {
+                return Argument::Gradient;
+            } else if position >= targets && view.shape.is_empty() {
+                return Argument::Scalar(view);
+            }
+            let pitch = match context.strided(*value).is_contiguous() {
+                true if shared => 1,
+                true => width,
+                false => ir.bound(view.strides[0]),
+            };
+            Argument::Matrix {
+                view,
+                pitch,
+                shared,
+            }
+        });
+        let touched = gradient.as_ref().filter(|_| reach == Reach::TouchedRows);
+        let strip = if touched.is_some() {
+            SCATTERED_STRIP
+        } else {
+            STRIP
+        };
+        Self {
+            program: Program::new(formula, node.inputs.len(), &Vec::from_iter(0..targets)),
+            arguments: arguments.collect(),
+            targets,
+            touched_only: touched.is_some(),
+            rows: if width == 0 {
+                Dim::ZERO
+            } else {
+                touched.map_or(rows, RowViews::distinct)
+            },
+            gradient,
+            width,
+            rows_per_strip: (strip / width.max(1)).max(1),
+            name: ir
+                .producer(node.inputs[0])
+                .op
+                .weight()
+                .expect("targets are weights")
+                .name
+                .clone(),
+            element: PhantomData,
+        }
+    }
+
+    fn capacity(&self) -> usize {
+        (self.rows_per_strip * self.width).next_multiple_of(PADDING)
+    }
+
+    fn tiling(&self, frame: &Frame) -> Tiling {
+        const STRIPS_PER_TILE: usize = 16;
+        Tiling {
+            items: frame.size(self.rows),
+            per_tile: self.rows_per_strip * STRIPS_PER_TILE,
+        }
+    }
+}
+
+/// A matrix argument in one step.
+#[derive(Clone, Copy)]
+struct Staged<'a, T> {
+    elements: Span<'a, T>,
+    pitch: usize,
+    /// The elements that a row has in memory: all of them, or one that they share.
+    stored: usize,
+    staging: Span<'a, T>,
+}
+
+/// The rows of a strip: a range of the table's rows, or of those in a list.
+struct Strip<'a> {
+    range: Range<usize>,
+    listed: Option<&'a [i64]>,
+    width: usize,
+}
+
+impl Strip<'_> {
+    fn elements(&self) -> usize {
+        self.range.len() * self.width
+    }
+
+    #[inline(always)]
+    fn row(&self, index: usize) -> usize {
+        self.listed.map_or(index, |listed| listed[index] as usize)
+    }
+}
+
+impl<'a, T: Real> Staged<'a, T> {
+    /// The strip where it lies, if it is contiguous.
+    #[inline(always)]
+    fn contiguous(&self, strip: &Strip) -> Option<Span<'a, T>> {
+        let packed =
+            strip.listed.is_none() && self.pitch == strip.width && self.stored == strip.width;
+        packed.then(|| {
+            self.elements
+                .part(strip.range.start * strip.width, strip.elements())
+        })
+    }
+
+    #[inline(always)]
+    fn prefetch(&self, strip: &Strip, index: usize) {
+        if let Some(row) = strip.listed.and_then(|listed| listed.get(index)) {
+            self.elements
+                .prefetch(*row as usize * self.pitch, self.stored);
+        }
+    }
+
+    /// Returns the memory that the machine is to use.
+    #[inline(always)]
+    fn read<S: Simd>(&self, simd: S, strip: &Strip) -> Span<'a, T> {
+        match self.contiguous(strip) {
+            Some(all) if all.len().is_multiple_of(PADDING) => return all,
+            Some(all) => runs::copy(simd, all, self.staging.part(0, all.len())),
+            None => {
+                let step = usize::from(self.stored > 1);
+                for (offset, index) in strip.range.clone().enumerate() {
+                    self.prefetch(strip, index + strip.range.len());
+                    let to = self.staging.part(offset * strip.width, strip.width);
+                    runs::gather(simd, self.elements, strip.row(index) * self.pitch, step, to);
+                }
+            }
+        }
+        self.staging
+    }
+
+    /// Puts the machine's results in place, and returns whether they are finite.
+    #[inline(always)]
+    fn write<S: Simd>(&self, simd: S, strip: &Strip) -> bool {
+        let results = self.staging.part(0, strip.elements());
+        match self.contiguous(strip) {
+            Some(all) if all.len().is_multiple_of(PADDING) => return runs::all_finite(simd, all),
+            Some(all) => runs::copy(simd, results, all),
+            None => {
+                for (offset, index) in strip.range.clone().enumerate() {
+                    let to = self
+                        .elements
+                        .part(strip.row(index) * self.pitch, self.stored);
+                    match self.stored {
+                        1 => to.set(0, results.get(offset * strip.width)),
+                        _ => runs::copy(simd, results.part(offset * strip.width, self.stored), to),
+                    }
+                }
+            }
+        }
+        runs::all_finite(simd, results)
+    }
+}
+
+impl<T: Real> VectorKernel for Update<T> {
+    fn tiles(&self, frame: &Frame) -> usize {
+        self.tiling(frame).tiles()
+    }
+
+    fn scratch(&self) -> ScratchSize {
+        Machine::<T>::scratch(&self.program, self.capacity())
+            + ScratchSize::numbers::<T>(self.arguments.len() * self.capacity())
+            + ScratchSize::values::<Option<Staged<T>>>(self.arguments.len())
+            + self
+                .gradient
+                .as_ref()
+                .map(RowViews::scratch::<T>)
+                .unwrap_or_default()
+    }
+
+    #[inline(always)]
+    fn run<S: Simd>(&self, simd: S, tile: usize, frame: &Frame, scratch: Scratch) -> Result<()> {
+        let (mut scratch, capacity, width) = (scratch, self.capacity(), self.width);
+        let machine = Machine::new(&self.program, capacity, &mut scratch);
+        let sums = self
+            .gradient
+            .as_ref()
+            .map(|gradient| gradient.read::<T>(frame, &mut scratch));
+        let all_staging = scratch.numbers(self.arguments.len() * capacity);
+        let mut gradient = all_staging;
+        let matrices = scratch.values(self.arguments.len(), |slot| {
+            let staging = all_staging.part(slot * capacity, capacity);
+            machine.slots[slot] = Slot::Strip(staging);
+            match &self.arguments[slot] {
+                Argument::Scalar(view) => {
+                    machine.slots[slot] = Slot::Uniform(frame.span(view).get(0))
+                }
+                Argument::Gradient => gradient = staging,
+                Argument::Matrix {
+                    view,
+                    pitch,
+                    shared,
+                } => {
+                    return Some(Staged {
+                        elements: frame.span(view),
+                        pitch: *pitch,
+                        stored: if *shared { 1 } else { width },
+                        staging,
+                    });
+                }
+            }
+            None
+        });
+
+        let listed = sums
+            .as_ref()
+            .filter(|_| self.touched_only)
+            .map(|sums| sums.rows);
+        let rows = self.tiling(frame).range(tile);
+        for range in pieces(rows.clone(), self.rows_per_strip) {
+            let strip = Strip {
+                range,
+                listed,
+                width,
+            };
+            if strip.range.start == rows.start && listed.is_some() {
+                for matrix in matrices.iter().flatten() {
+                    strip
+                        .range
+                        .clone()
+                        .for_each(|index| matrix.prefetch(&strip, index));
+                }
+            }
+            match &sums {
+                Some(sums) if self.touched_only => {
+                    sums.write_merged(simd, strip.range.clone(), width, gradient)
+                }
+                Some(sums) => sums.write_dense(simd, strip.range.clone(), width, gradient),
+                None => {}
+            }
+            for (slot, matrix) in machine.slots.iter_mut().zip(&*matrices) {
+                if let Some(matrix) = matrix {
+                    *slot = Slot::Strip(matrix.read(simd, &strip));
+                }
+            }
+            machine.run(simd, strip.elements(), width);
+            for target in matrices[..self.targets].iter().flatten() {
+                if !target.write(simd, &strip) {
+                    return Err(Error::NonFiniteUpdate {
+                        weight: self.name.clone(),
+                        step: frame.inputs.step,
+                    });
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,118 @@
+//! What a kernel sees of a running step.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use bytemuck::NoUninit;
+
+use crate::device::Span;
+use crate::tensor::copy::Elements;
+use crate::{DType, Dim};
+
+/// A tensor in one of the step's numbered memories. Offsets and strides count elements.
+#[derive(Clone, Debug)]
+pub(crate) struct View {
+    pub memory: usize,
+    pub dtype: DType,
+    /// The terms of a sum.
+    pub offset: Vec<Dim>,
+    pub shape: Vec<Dim>,
+    pub strides: Vec<Dim>,
+}
+
+/// The numbers that can change between steps without compiling again.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct StepInputs {
+    pub seed: u64,
+    pub step: u64,
+    pub rate_factor: f64,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Frame<'a> {
+    pub memories: &'a [Span<'a, u8>],
+    /// Each symbol's size. A kernel may set one, for the tasks that depend on it.
+    pub sizes: &'a [AtomicUsize],
+    pub inputs: StepInputs,
+}
+
+impl<'a> Frame<'a> {
+    #[inline]
+    pub(crate) fn size(&self, dim: Dim) -> usize {
+        dim.evaluate(|symbol| self.sizes[symbol].load(Relaxed))
+    }
+
+    pub(crate) fn set_size(&self, symbol: Dim, size: usize) {
+        symbol
+            .symbols()
+            .for_each(|symbol| self.sizes[symbol].store(size, Relaxed));
+    }
+
+    pub(crate) fn count(&self, view: &View) -> usize {
+        view.shape.iter().map(|dim| self.size(*dim)).product()
+    }
+
+    /// A view's memory, from its first element on.
+    pub(crate) fn elements(&self, view: &View) -> Elements<'a> {
+        let offset: usize = view.offset.iter().map(|term| self.size(*term)).sum();
+        Elements {
+            bytes: self.memories[view.memory].skip(offset * view.dtype.size()),
+            dtype: view.dtype,
+        }
+    }
+
+    pub(crate) fn span<T: NoUninit>(&self, view: &View) -> Span<'a, T> {
+        debug_assert_eq!(size_of::<T>(), view.dtype.size());
+        self.elements(view).bytes.cast()
+    }
+
+    /// Exactly the elements of a contiguous view.
+    pub(crate) fn flat<T: NoUninit>(&self, view: &View) -> Span<'a, T> {
+        self.span(view).part(0, self.count(view))
+    }
+
+    /// The same, as bytes.
+    pub(crate) fn bytes(&self, view: &View) -> Span<'a, u8> {
+        self.elements(view)
+            .bytes
+            .part(0, self.count(view) * view.dtype.size())
+    }
+}
+
+/// Items cut into tiles of equal size, but for the last.
+#[derive(Clone, Copy)]
+pub(super) struct Tiling {
+    pub items: usize,
+    pub per_tile: usize,
+}
+
+impl Tiling {
+    /// A tile should take several microseconds, so that claiming it costs little.
+    const ELEMENTS: usize = 1 << 14;
+
+    /// For items that each touch about `elements` elements.
+    pub(super) fn new(items: usize, elements: usize) -> Self {
+        let per_tile = (Self::ELEMENTS / elements.max(1)).max(1);
+        Self { items, per_tile }
+    }
+
+    pub(super) fn tiles(self) -> usize {
+        self.items.div_ceil(self.per_tile)
+    }
+
+    pub(super) fn range(self, tile: usize) -> Range<usize> {
+        let start = (tile * self.per_tile).min(self.items);
+        start..self.items.min(start + self.per_tile)
+    }
+}
+
+/// Cuts `range` into pieces of `size`, but for the last.
+#[inline(always)]
+pub(super) fn pieces(range: Range<usize>, size: usize) -> impl Iterator<Item = Range<usize>> {
+    let (mut start, end) = (range.start, range.end);
+    std::iter::from_fn(move || {
+        let piece = start..end.min(start + size);
+        start = piece.end;
+        (!piece.is_empty()).then_some(piece)
+    })
+}

@@ -1,0 +1,82 @@
+//! Layers.
+
+use crate::{Graph, Init, Variable};
+
+/// `x.matmul(weight) + bias`.
+#[derive(Clone, Copy, Debug)]
+pub struct Linear<'g> {
+    /// The parameter `NAME.weight`, shaped `[inputs, outputs]`.
+    pub weight: Variable<'g>,
+    /// The parameter `NAME.bias`.
+    pub bias: Variable<'g>,
+}
+
+impl<'g> Linear<'g> {
+    /// The weights start uniform within `1 / sqrt(inputs)`, and the bias at zero.
+    #[track_caller]
+    pub fn new(graph: &'g Graph, name: &str, inputs: usize, outputs: usize) -> Self {
+        let init = Init::Uniform((inputs.max(1) as f64).sqrt().recip());
+        Self {
+            weight: graph.parameter(&format!("{name}.weight"), [inputs, outputs], init),
+            bias: graph.parameter(&format!("{name}.bias"), [outputs], Init::Zeros),
+        }
+    }
+
+    /// Applies the layer to the last axis.
+    #[track_caller]
+    pub fn forward(&self, x: Variable<'g>) -> Variable<'g> {
+        x.matmul(self.weight) + self.bias
+    }
+}
+
+/// A [`Linear`] layer to each of `widths`, named `NAME.0` and so on, with `relu` between them.
+#[track_caller]
+pub fn mlp<'g>(mut x: Variable<'g>, name: &str, widths: &[usize]) -> Variable<'g> {
+    for (index, width) in widths.iter().enumerate() {
+        let Some(inputs) = x.dim(-1).as_constant() else {
+            return x
+                .graph()
+                .refuse("mlp", &[x], "the last axis must have a constant size");
+        };
+        let layer = Linear::new(x.graph(), &format!("{name}.{index}"), inputs, *width);
+        x = layer.forward(if index == 0 { x } else { x.relu() });
+    }
+    x
+}
+
+/// In training, zeroes each element with probability `rate`, and scales the rest to keep the mean.
+#[track_caller]
+pub fn dropout(x: Variable<'_>, rate: f64) -> Variable<'_> {
+    if !(0.0..1.0).contains(&rate) {
+        return x
+            .graph()
+            .refuse("dropout", &[x], "the rate must be at least 0 and below 1");
+    }
+    if rate == 0.0 {
+        return x;
+    }
+    let kept = x.graph().noise(x.shape()).cast(x.dtype()).less(1.0 - rate);
+    x * (kept * (1.0 - rate).recip()).when_training(1.0)
+}
+
+/// Logits less their maximum, so that no exponential overflows. It changes no softmax.
+#[track_caller]
+pub(super) fn shifted(logits: Variable<'_>) -> Variable<'_> {
+    logits - logits.max_axis(-1).detach().unsqueeze(-1)
+}
+
+/// Probabilities along the last axis.
+#[track_caller]
+pub fn softmax(logits: Variable<'_>) -> Variable<'_> {
+    let weights = shifted(logits).exp();
+    (weights / weights.sum_axis(-1).unsqueeze(-1)).with_gradient([logits], |_, y, upstream| {
+        [(upstream - (upstream * y).sum_axis(-1).unsqueeze(-1)) * y]
+    })
+}
+
+/// The logarithm of [`softmax`], which stays finite where the probability underflows.
+#[track_caller]
+pub fn log_softmax(logits: Variable<'_>) -> Variable<'_> {
+    let shifted = shifted(logits);
+    shifted - shifted.exp().sum_axis(-1).ln().unsqueeze(-1)
+}

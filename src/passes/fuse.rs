@@ -1,0 +1,105 @@
+//! Turns chains of element-wise operations into formulas, and attaches them to products.
+//!
+//! A chain has one result, its *root*. A node joins a chain when all its users are in that chain and
+//! it has the root's shape, so nothing is ever computed twice.
+
+use super::rewrite::Rewrite;
+use super::simplify::without_dead_code;
+use crate::Result;
+use crate::graph::formula::Formula;
+use crate::graph::ir::{Ir, Value};
+use crate::graph::op::Op;
+
+/// Keeps a formula's temporaries within the first-level cache.
+const MAX_OPERATIONS: usize = 32;
+
+#[derive(Clone, Default)]
+struct Chain {
+    operations: usize,
+    product: Option<Value>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Users {
+    None,
+    AllIn(usize),
+    Various,
+}
+
+/// With `join` false, each operation becomes a formula of its own.
+pub(crate) fn fuse(ir: &Ir, join: bool) -> Result<Ir> {
+    let (roots, chains) = find_chains(ir, join);
+    let mut rewrite = Rewrite::of(ir);
+    for (index, node) in ir.nodes.iter().enumerate() {
+        match roots[index] {
+            None => _ = rewrite.keep(node)?,
+            Some(root) if root == index => {
+                let product = chains[root].product;
+                let inside = |value| roots[ir.producer_index(value)] == Some(root);
+                let mut arguments = Vec::from_iter(product);
+                let formula = Formula::trace(ir, &node.results, &inside, &mut arguments)
+                    .expect("a chain holds only element-wise operations");
+                let op = match product {
+                    Some(product) => {
+                        arguments.splice(..1, ir.producer(product).inputs.clone());
+                        Op::MatMul(Some(formula))
+                    }
+                    None => Op::Fused(formula),
+                };
+                // A formula of constants alone takes its element type from one of them.
+                if arguments.is_empty() {
+                    arguments.push(first_leaf(ir, node.results[0]));
+                }
+                rewrite.emit(node, op, rewrite.get_all(&arguments))?;
+            }
+            Some(_) => {}
+        }
+    }
+    // The constants that formulas took in are now unused.
+    without_dead_code(&rewrite.finish()?)
+}
+
+fn first_leaf(ir: &Ir, mut value: Value) -> Value {
+    while let Some(input) = ir.producer(value).inputs.first() {
+        value = *input;
+    }
+    value
+}
+
+/// Each node's root if it is in a chain, and the chains by root.
+fn find_chains(ir: &Ir, join: bool) -> (Vec<Option<usize>>, Vec<Chain>) {
+    let mut roots = vec![None; ir.nodes.len()];
+    let mut chains = vec![Chain::default(); ir.nodes.len()];
+    let mut users = vec![Users::None; ir.nodes.len()];
+    for (index, node) in ir.nodes.iter().enumerate().rev() {
+        let ty = |index: usize| ir.ty(ir.nodes[index].results[0]);
+        let joinable = match users[index] {
+            Users::AllIn(root) if join && ty(root) == ty(index) => Some(root),
+            _ => None,
+        };
+        let mut user = Users::Various;
+        match (&node.op, joinable) {
+            (Op::Unary(_) | Op::Binary(_), _) => {
+                let roomy = joinable.filter(|root| chains[*root].operations < MAX_OPERATIONS);
+                let root = roomy.unwrap_or(index);
+                chains[root].operations += 1;
+                roots[index] = Some(root);
+                user = Users::AllIn(root);
+            }
+            (Op::MatMul(None), Some(root)) if chains[root].product.is_none() => {
+                chains[root].product = Some(node.results[0]);
+                roots[index] = Some(root);
+            }
+            _ => {}
+        }
+        for input in &node.inputs {
+            let known = &mut users[ir.producer_index(*input)];
+            *known = if [Users::None, user].contains(known) {
+                user
+            } else {
+                Users::Various
+            };
+        }
+    }
+    (roots, chains)
+}

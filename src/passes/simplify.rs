@@ -1,0 +1,77 @@
+//! Removes what only the builder needed, what is computed twice, and what nothing uses.
+
+use std::collections::HashMap;
+
+use super::rewrite::Rewrite;
+use crate::Result;
+use crate::graph::ir::{Ir, Value};
+use crate::graph::op::{Op, Source};
+use crate::graph::scalar::Binary;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Mode {
+    Training,
+    /// Assignments are dropped.
+    Prediction,
+}
+
+pub(crate) fn simplify(ir: &Ir, mode: Mode) -> Result<Ir> {
+    without_dead_code(&without_repeats(ir, mode)?)
+}
+
+fn without_repeats(ir: &Ir, mode: Mode) -> Result<Ir> {
+    let mut rewrite = Rewrite::of(ir);
+    let mut known: HashMap<_, Vec<Value>> = HashMap::new();
+    for node in &ir.nodes {
+        if mode == Mode::Prediction && node.op.targets() > 0 {
+            continue;
+        }
+        let inputs = rewrite.get_all(&node.inputs);
+        if let Some(input) = unchanged_input(&rewrite.new, &node.op, &inputs, mode) {
+            rewrite.replace(&node.results, &[input]);
+            continue;
+        }
+        // The text form shows all that sets a result, except for data and users' code.
+        let opaque = matches!(node.op, Op::Source(Source::Constant(_), _) | Op::Custom(_));
+        if opaque || node.op.is_effect() {
+            rewrite.keep(node)?;
+            continue;
+        }
+        let ty = ir.ty(node.results[0]);
+        let key = (ir.op_text(&node.op), inputs, ty.dtype, &ty.shape);
+        match known.get(&key) {
+            Some(results) => rewrite.replace(&node.results, results),
+            None => _ = known.insert(key, rewrite.keep(node)?),
+        }
+    }
+    Ok(rewrite.new)
+}
+
+/// The input that a node returns as it is, if there is one.
+fn unchanged_input(ir: &Ir, op: &Op, inputs: &[Value], mode: Mode) -> Option<Value> {
+    match op {
+        Op::WithGradient(_) => Some(inputs[0]),
+        Op::WhenTraining => Some(inputs[usize::from(mode == Mode::Prediction)]),
+        // What is left of dropout in prediction.
+        Op::Binary(Binary::Mul) if ir.ty(inputs[0]) == ir.ty(inputs[1]) => {
+            let factor = ir.producer(ir.owners(inputs[1])[0]);
+            matches!(factor.op, Op::Source(Source::Scalar(1.0), _)).then_some(inputs[0])
+        }
+        _ => None,
+    }
+}
+
+pub(super) fn without_dead_code(ir: &Ir) -> Result<Ir> {
+    let mut live = vec![false; ir.nodes.len()];
+    for (index, node) in ir.nodes.iter().enumerate().rev() {
+        live[index] |= node.op.is_effect();
+        for input in &node.inputs {
+            live[ir.producer_index(*input)] |= live[index];
+        }
+    }
+    let mut rewrite = Rewrite::of(ir);
+    for (node, _) in ir.nodes.iter().zip(live).filter(|(_, live)| *live) {
+        rewrite.keep(node)?;
+    }
+    rewrite.finish()
+}
