@@ -41,7 +41,7 @@ impl std::fmt::Display for InstructionSet {
 /// A [`Kernel`] that is generic over the instruction set.
 ///
 /// Only inlined code gets the set's instructions. So `run`, and all that it calls with vectors, is
-/// either `#[inline(always)]` or enters the set again through [`Simd::vectorize`].
+/// either `#[inline(always)]` or enters the set again through [`enter`].
 pub(super) trait VectorKernel: Send + Sync + Sized + 'static {
     fn tiles(&self, frame: &Frame) -> usize;
 
@@ -81,4 +81,11 @@ impl<K: VectorKernel> WithSimd for Tile<'_, '_, K> {
     fn with_simd<S: Simd>(self, simd: S) -> Result<()> {
         self.0.run(simd, self.1, &self.2, self.3)
     }
+}
+
+/// Runs an `#[inline(always)]` closure with the set's instructions. The bound matters: a closure
+/// that is more than `FnOnce` is called through a shim, which is not inlined.
+#[inline(always)]
+pub(super) fn enter<S: Simd, R>(simd: S, body: impl FnOnce() -> R) -> R {
+    simd.vectorize(body)
 }

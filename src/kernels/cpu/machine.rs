@@ -3,6 +3,7 @@
 
 use pulp::Simd;
 
+use super::instruction_set::enter;
 use super::program::{Instruction, Program, SlotKind};
 use super::runs;
 use super::vector::{Real, V, Vector};
@@ -74,7 +75,8 @@ impl<'a, T: Real> Machine<'a, T> {
     /// Runs on `length` elements, in rows of `width`.
     #[inline(never)]
     pub(super) fn run<S: Simd>(&self, simd: S, length: usize, width: usize) {
-        simd.vectorize(
+        enter(
+            simd,
             #[inline(always)]
             || {
                 for segment in &self.program.segments {

@@ -6,6 +6,7 @@
 
 use pulp::Simd;
 
+use super::instruction_set::enter;
 use super::runs;
 use super::vector::{Real, V, Vector};
 use crate::device::Span;
@@ -173,7 +174,8 @@ pub(super) fn multiply<T: Real, S: Simd>(
             && panel.columns == result.columns.next_multiple_of(V::<T, S>::LANES)
     );
     assert!(panel.columns <= panel_width::<T, S>() && left.rows == result.rows);
-    simd.vectorize(
+    enter(
+        simd,
         #[inline(always)]
         || match panel.columns / V::<T, S>::LANES {
             1 => multiply_panel::<T, S, 1>(simd, left, panel, result, resume),

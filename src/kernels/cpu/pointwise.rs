@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use pulp::Simd;
 
-use super::instruction_set::VectorKernel;
+use super::instruction_set::{VectorKernel, enter};
 use super::machine::{Machine, PADDING, STRIP, Slot};
 use super::program::Program;
 use super::runs;
@@ -97,7 +97,8 @@ impl<T: Real> Pointwise<T> {
         });
         let (result, arguments) = operands.split_last().expect("there is a result");
         let first_slot = usize::from(product.is_some());
-        simd.vectorize(
+        enter(
+            simd,
             #[inline(always)]
             || {
                 for strip in pieces(range.clone(), STRIP) {

@@ -8,7 +8,7 @@ use pulp::Simd;
 
 use super::group::index_parts;
 use super::ids::bag_length;
-use super::instruction_set::VectorKernel;
+use super::instruction_set::{VectorKernel, enter};
 use super::runs::{self, Rows, fold_rows};
 use super::vector::Real;
 use crate::device::Span;
@@ -187,7 +187,8 @@ impl<T: Real> RowSums<'_, T> {
         places: Option<&[i64]>,
         first: usize,
     ) {
-        simd.vectorize(
+        enter(
+            simd,
             #[inline(always)]
             || {
                 for index in indices {

@@ -1,0 +1,112 @@
+//! Times whole training steps, as `peers/workloads.py` does for the peers. It uses the public API alone.
+
+mod workloads;
+
+use std::time::Instant;
+
+use clap::{Parser, ValueEnum};
+use scull::{Feed, Graph, Settings, feed};
+
+use workloads::{Batch, Model, Workload};
+
+const WARM_UP: usize = 3;
+
+#[derive(Parser)]
+struct Arguments {
+    /// The default is each in turn.
+    workload: Option<Workload>,
+    #[arg(long)]
+    threads: Option<usize>,
+    /// Rows in each table.
+    #[arg(long, default_value_t = 1_000_000)]
+    height: usize,
+    /// Steps to time, in place of the peers' number.
+    #[arg(long, value_parser = clap::value_parser!(u32).range(1..))]
+    steps: Option<u32>,
+    /// Passed by `cargo bench`.
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    let arguments = Arguments::parse();
+    if let Some(workload) = arguments.workload {
+        return Ok(time(workload, &arguments)?);
+    }
+    // A process each, so that each has its own peak memory.
+    for workload in Workload::value_variants() {
+        let mut command = std::process::Command::new(std::env::current_exe()?);
+        if !command
+            .arg(workload.name())
+            .args(std::env::args().skip(1))
+            .status()?
+            .success()
+        {
+            return Err(format!("{} failed", workload.name()).into());
+        }
+    }
+    Ok(())
+}
+
+fn time(workload: Workload, arguments: &Arguments) -> scull::Result<()> {
+    let defaults = Settings::default();
+    let settings = Settings {
+        threads: arguments.threads.unwrap_or(defaults.threads),
+        ..defaults
+    };
+    let (graph, started) = (Graph::new(), Instant::now());
+    let Model { builder, draw } = workload.model(&graph, arguments.height);
+    let builder = builder.settings(settings);
+    let plan = builder.plan()?;
+    let compile_ms = milliseconds(started);
+    let mut trainer = builder.build()?;
+    let initialize_ms = milliseconds(started) - 2.0 * compile_ms;
+
+    let mut random = fastrand::Rng::with_seed(0);
+    let steps = arguments
+        .steps
+        .map_or(workload.steps(), |steps| steps as usize);
+    let mut batches: Box<dyn Iterator<Item = Batch>> =
+        Box::new((0..WARM_UP + steps).map(|_| draw(&mut random)));
+    let mut kept = Vec::new();
+    if workload.draws_ahead() {
+        batches = Box::new(batches.collect::<Vec<_>>().into_iter());
+    }
+    let mut times = Vec::new();
+    for batch in batches {
+        let start = Instant::now();
+        let feeds: Vec<Feed> = batch.iter().map(|(name, data)| feed(name, data)).collect();
+        let loss = trainer.step(&feeds)?;
+        times.push(milliseconds(start));
+        assert!(loss.is_finite());
+        // Freeing would be work between steps too.
+        kept.extend(workload.draws_ahead().then_some(batch));
+    }
+    let first_step_ms = compile_ms + times[0];
+    times.drain(..WARM_UP);
+    times.sort_by(f64::total_cmp);
+    let rounded = |x: f64| (x * 1e3).round() / 1e3;
+    let report = serde_json::json!({
+        "workload": workload.name(),
+        "step_ms": rounded(times[times.len() / 2]),
+        "first_step_ms": rounded(first_step_ms),
+        "initialize_ms": initialize_ms.max(0.0).round(),
+        "planned_mib": rounded(plan.total() as f64 / f64::from(1 << 20)),
+        "peak_rss_mib": peak_resident_mib().map(rounded),
+    });
+    println!("{report}");
+    Ok(())
+}
+
+fn milliseconds(since: Instant) -> f64 {
+    since.elapsed().as_secs_f64() * 1e3
+}
+
+/// Linux only.
+fn peak_resident_mib() -> Option<f64> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let line = status
+        .lines()
+        .find_map(|line| line.strip_prefix("VmHWM:"))?;
+    Some(line.split_whitespace().next()?.parse::<f64>().ok()? / 1024.0)
+}

@@ -1,0 +1,159 @@
+//! The models and batches of `peers/workloads.py` and `peers/peer_torch.py`.
+
+use clap::ValueEnum;
+use fastrand::Rng;
+use scull::optim::{Adagrad, Adam};
+use scull::{Bags, DType, Element, Graph, Init, Tensor, Trainer, TrainerBuilder, Variable, nn};
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Workload {
+    Rows,
+    Mf,
+    Ctr,
+    Mlp,
+}
+
+pub type Batch = Vec<(String, Tensor)>;
+
+pub struct Model<'g> {
+    pub builder: TrainerBuilder<'g>,
+    pub draw: Box<dyn Fn(&mut Rng) -> Batch>,
+}
+
+#[derive(Clone, Copy)]
+struct Sparse {
+    tables: usize,
+    width: usize,
+    bag: usize,
+    batch: usize,
+    skewed: bool,
+}
+
+const CTR_NUMBERS: usize = 13;
+
+impl Workload {
+    pub fn name(self) -> String {
+        self.to_possible_value()
+            .expect("none is hidden")
+            .get_name()
+            .into()
+    }
+
+    pub fn steps(self) -> usize {
+        match self {
+            Self::Rows => 30,
+            Self::Mf | Self::Ctr => 100,
+            Self::Mlp => 500,
+        }
+    }
+
+    /// Whether a step is so short that drawing between steps would slow it.
+    pub fn draws_ahead(self) -> bool {
+        self == Self::Mlp
+    }
+
+    pub fn model(self, g: &Graph, height: usize) -> Model<'_> {
+        let (tables, width, bag, batch, skewed) = match self {
+            Self::Rows => (8, 32, 20, 1024, false),
+            Self::Mf => (2, 64, 1, 4096, true),
+            Self::Ctr => (26, 16, 1, 1024, true),
+            Self::Mlp => return classifier(g, 64, &[784, 256, 128, 10]),
+        };
+        self.sparse(
+            g,
+            height,
+            Sparse {
+                tables,
+                width,
+                bag,
+                batch,
+                skewed,
+            },
+        )
+    }
+
+    fn sparse(self, g: &Graph, height: usize, shape: Sparse) -> Model<'_> {
+        let batch = g.symbol("batch", shape.batch);
+        let pool = |table| {
+            let ids = g.input(&format!("ids{table}"), DType::I64, (batch, shape.bag));
+            g.parameter(
+                &format!("table{table}"),
+                [height, shape.width],
+                Init::Uniform(0.05),
+            )
+            .bag_sum(Bags::fixed(ids))
+        };
+        let mut pooled: Vec<_> = (0..shape.tables).map(pool).collect();
+        let numbers = g.input("numbers", DType::F32, (batch, CTR_NUMBERS));
+        let label = g.input("label", DType::F32, [batch]);
+        let losses = match self {
+            Self::Ctr => {
+                pooled.push(numbers);
+                let logits = nn::mlp(Variable::concat(&pooled, 1), "top", &[256, 128, 1]);
+                nn::logistic_loss(logits.flatten(), label)
+            }
+            Self::Mf => nn::squared_loss((pooled[0] * pooled[1]).sum_axis(1), label),
+            _ => nn::squared_loss(Variable::concat(&pooled, 1).mean_axis(1), label),
+        };
+        let draw = move |random: &mut Rng| {
+            let mut batch: Batch = (0..shape.tables)
+                .map(|table| {
+                    let ids = |_| id(random, height, shape.skewed);
+                    drawn(&format!("ids{table}"), &[shape.batch, shape.bag], ids)
+                })
+                .collect();
+            batch.push(drawn("numbers", &[shape.batch, CTR_NUMBERS], |_| {
+                normal(random)
+            }));
+            batch.push(drawn("label", &[shape.batch], |_| f32::from(random.bool())));
+            batch
+        };
+        Model {
+            builder: Trainer::builder(losses.mean(), Adagrad::new(0.01)),
+            draw: Box::new(draw),
+        }
+    }
+}
+
+fn classifier<'g>(g: &'g Graph, rows: usize, widths: &[usize]) -> Model<'g> {
+    let (batch, inputs, classes) = (g.symbol("batch", rows), widths[0], widths[widths.len() - 1]);
+    let logits = nn::mlp(
+        g.input("x", DType::F32, (batch, inputs)),
+        "layers",
+        &widths[1..],
+    );
+    let loss = nn::softmax_loss(logits, g.input("class", DType::I64, [batch])).mean();
+    let draw = move |random: &mut Rng| {
+        vec![
+            drawn("x", &[rows, inputs], |_| normal(random)),
+            drawn("class", &[rows], |_| random.i64(0..classes as i64)),
+        ]
+    };
+    Model {
+        builder: Trainer::builder(loss, Adam::new(0.001)),
+        draw: Box::new(draw),
+    }
+}
+
+fn drawn<T: Element>(
+    name: &str,
+    shape: &[usize],
+    draw: impl FnMut(usize) -> T,
+) -> (String, Tensor) {
+    (
+        name.into(),
+        Tensor::from_fn(shape, draw).expect("a batch is small"),
+    )
+}
+
+/// Uniform, or log-uniform (near Zipf) and scattered over the table.
+fn id(random: &mut Rng, height: usize, skewed: bool) -> i64 {
+    if !skewed {
+        return random.i64(0..height as i64);
+    }
+    (height as f64).powf(random.f64()) as i64 * 2_654_435_761 % height as i64
+}
+
+fn normal(random: &mut Rng) -> f32 {
+    (-2.0 * (1.0 - random.f32()).ln()).sqrt() * (std::f32::consts::TAU * random.f32()).cos()
+}
