@@ -45,6 +45,20 @@ fn chains_fuse() {
 }
 
 #[test]
+fn updates_join_their_gradients() {
+    let g = Graph::new();
+    let layer = scull::nn::Linear::new(&g, "layer", 500, 500);
+    let loss = layer
+        .forward(g.input("x", DType::F32, [2, 500]))
+        .square()
+        .sum();
+    let plan = scull::Trainer::builder(loss, scull::optim::Adam::new(0.1))
+        .plan()
+        .unwrap();
+    assert!(plan.activations < plan.weights / 10, "{plan}");
+}
+
+#[test]
 fn threads_change_no_bit() {
     let train = |threads, seed| {
         train_mixed(Settings {

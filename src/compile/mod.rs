@@ -6,11 +6,13 @@ mod fetch;
 mod plan;
 mod program;
 mod settings;
+mod tasks;
 mod weight_map;
 mod work;
 
 pub(crate) use fetch::Fetch;
 pub use plan::MemoryPlan;
-pub(crate) use program::{Home, Input, Program, Task};
+pub(crate) use program::{Home, Input, Program};
 pub use settings::Settings;
+pub(crate) use tasks::Task;
 pub(crate) use weight_map::{Placement, WeightMap};

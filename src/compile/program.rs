@@ -1,20 +1,17 @@
-//! From a graph to tasks.
-//!
-//! Memories are numbered: first one for each value, of which only owners use theirs, and then one for
-//! each node's workspace.
+//! From a graph to a program: tasks, and the homes of their memories.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::arena::{Arena, Need};
-use super::dependencies::{Footprint, dependencies};
+use super::arena::Arena;
+use super::tasks::{Task, outputs, stages, tasks};
 use super::work::Work;
 use super::{MemoryPlan, Settings, WeightMap};
 use crate::error::ensure;
-use crate::graph::ir::{Ir, Node, Symbol};
+use crate::graph::ir::{Ir, Symbol};
 use crate::graph::op::{Op, Role, Source};
 use crate::graph::{IntoShape, Type};
-use crate::kernels::{Context, Kernel, ScratchSize, View, lower};
+use crate::kernels::{Context, ScratchSize, View};
 use crate::passes::strides::Strided;
 use crate::passes::{Mode, fuse, legalize, order, simplify};
 use crate::{Error, Graph, Result, Tensor};
@@ -22,15 +19,6 @@ use crate::{Error, Graph, Result, Tensor};
 const MAX_THREADS: usize = 1024;
 /// Less work than this takes about as long as handing it to other threads.
 const WORTH_SHARING: f64 = 100_000.0;
-
-pub(crate) struct Task {
-    pub kernel: Box<dyn Kernel>,
-    /// The earlier tasks to wait for.
-    pub after: Vec<usize>,
-    pub changes_state: bool,
-    /// The bytes of the arena that hold no value once this task and all before it are done.
-    pub frees: Vec<Range<usize>>,
-}
 
 /// Where a memory is, unless it is fed.
 pub(crate) enum Home {
@@ -62,14 +50,6 @@ pub(crate) struct Program {
     pub plan: MemoryPlan,
     pub text: String,
     work: Vec<Work>,
-}
-
-/// A task, before memory is planned.
-struct Stage<'a> {
-    kernel: Box<dyn Kernel>,
-    node: &'a Node,
-    reads: Vec<usize>,
-    writes: Vec<usize>,
 }
 
 impl Program {
@@ -115,17 +95,14 @@ impl Program {
 
         let scratch = stages.iter().map(|stage| stage.kernel.scratch());
         let scratch = scratch.fold(ScratchSize::default(), ScratchSize::max);
-        let work: Vec<_> = stages
-            .iter()
-            .map(|stage| Work::of(ir, stage.node))
-            .collect();
+        let work: Vec<_> = stages.iter().map(|stage| stage.work).collect();
         let threads = if worth_sharing(&work, |dim| ir.bound(dim)) {
             settings.threads
         } else {
             1
         };
         Ok(Self {
-            tasks: tasks(stages, &needs, &arena),
+            tasks: tasks(stages, &needs, &arena, threads > 1 && !settings.poison),
             memories: ir.value_count() + ir.nodes.len(),
             homes,
             inputs: declared_inputs(&source, ir),
@@ -158,79 +135,6 @@ fn worth_sharing(work: &[Work], size: impl Fn(crate::Dim) -> usize) -> bool {
         total += work.evaluate(&size);
         total >= WORTH_SHARING
     })
-}
-
-/// The kernels in order, and the memories that they need in the arena.
-fn stages<'a>(context: &Context<'a>) -> Result<(Vec<Stage<'a>>, BTreeMap<usize, Need>)> {
-    let ir = context.ir;
-    let (mut stages, mut needs) = (Vec::new(), BTreeMap::new());
-    for (node, workspace) in ir.nodes.iter().zip(ir.value_count()..) {
-        let lowered = lower(context, node, workspace)?;
-        let mut made: Vec<_> = node
-            .results
-            .iter()
-            .map(|v| (v.index(), ir.bytes(*v)))
-            .collect();
-        made.extend((lowered.stages.len() > 1).then_some((workspace, lowered.workspace)));
-        for kernel in lowered.stages {
-            let (first, last) = (stages.len(), stages.len());
-            let reads: Vec<_> = ir.reads(node).map(|value| value.index()).collect();
-            let mut writes: Vec<_> = node.inputs[..node.op.targets()]
-                .iter()
-                .map(|v| v.index())
-                .collect();
-            for &(memory, bytes) in &made {
-                needs.entry(memory).or_insert(Need { bytes, first, last });
-                writes.push(memory);
-            }
-            for memory in reads.iter().chain(&writes) {
-                needs
-                    .entry(*memory)
-                    .and_modify(|need: &mut Need| need.last = last);
-            }
-            stages.push(Stage {
-                kernel,
-                node,
-                reads,
-                writes,
-            });
-        }
-    }
-    for output in outputs(context) {
-        needs
-            .entry(output.memory)
-            .and_modify(|need| need.last = stages.len());
-    }
-    Ok((stages, needs))
-}
-
-fn tasks(stages: Vec<Stage>, needs: &BTreeMap<usize, Need>, arena: &Arena) -> Vec<Task> {
-    // Each memory outside the arena stands for one address beyond it.
-    let addresses = |memories: &[usize]| {
-        let beyond = |memory| arena.size + memory..arena.size + memory + 1;
-        let range = |memory: &usize| arena.ranges.get(memory).cloned().unwrap_or(beyond(*memory));
-        memories.iter().map(range).collect()
-    };
-    let footprints = stages.iter().map(|stage| Footprint {
-        reads: addresses(&stage.reads),
-        writes: addresses(&stage.writes),
-        can_refuse: stage.node.op.can_refuse(),
-        changes_state: stage.node.op.targets() > 0,
-    });
-    let waits = dependencies(&footprints.collect::<Vec<_>>());
-    let tasks = stages.into_iter().zip(waits).map(|(stage, after)| Task {
-        kernel: stage.kernel,
-        after,
-        changes_state: stage.node.op.targets() > 0,
-        frees: Vec::new(),
-    });
-    let mut tasks: Vec<_> = tasks.collect();
-    for (memory, need) in needs {
-        if let Some(task) = tasks.get_mut(need.last) {
-            task.frees.push(arena.ranges[memory].clone());
-        }
-    }
-    tasks
 }
 
 /// The homes of weights and constants.
@@ -276,14 +180,6 @@ fn declared_inputs(source: &Ir, compiled: &Ir) -> Vec<Input> {
         memory: read.get(name).map(|value| value.index()),
     });
     inputs.collect()
-}
-
-fn outputs(context: &Context) -> Vec<View> {
-    let outputs = context.ir.nodes.iter().filter_map(|node| match node.op {
-        Op::Output(index) => Some((index, context.view(node.inputs[0]))),
-        _ => None,
-    });
-    outputs.collect::<BTreeMap<_, _>>().into_values().collect()
 }
 
 fn fed_symbols(ir: &Ir) -> Vec<usize> {

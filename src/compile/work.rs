@@ -17,10 +17,16 @@ impl Work {
                 [count(node.results[0]), ir.ty(inputs[1]).shape[0]],
                 1.0 / 16.0,
             ),
+            Op::AssignProduct(_) => Self(
+                [count(inputs[0]), ir.ty(inputs[inputs.len() - 1]).shape[0]],
+                1.0 / 8.0,
+            ),
             // Most rows miss the cache, here and again in the update.
             Op::Bag(_) => Self([count(inputs[1]), ir.ty(inputs[0]).shape[1]], 4.0),
             Op::Group(_) => Self([count(inputs[0]), one], 32.0),
             Op::Assign(_, Reach::AllRows) => Self([count(inputs[0]), one], 4.0),
+            // Neither its rows nor a user's code can be known to be quick.
+            Op::Assign(..) | Op::Custom(_) => Self([one, one], 10_000.0),
             Op::Reduce(..) => Self([count(inputs[0]), one], 0.5),
             _ => Self(
                 [

@@ -14,7 +14,7 @@ use super::progress::Progress;
 use super::{Feed, Outputs, Pool};
 use crate::compile::{Fetch, Home, Program, Task};
 use crate::device::{Buffer, Span};
-use crate::kernels::{FlushDenormals, Frame, Scratch, StepInputs};
+use crate::kernels::{FlushDenormals, Frame, Kernel, Scratch, StepInputs};
 use crate::{Error, Result};
 
 /// Every bit set is NaN in each float type, and -1 as an id.
@@ -44,8 +44,19 @@ struct Worker {
 
 impl Worker {
     fn run(&mut self, task: &Task, tile: usize, frame: &Frame) -> std::result::Result<(), Failure> {
-        let scratch = Scratch::new(&mut self.numbers, &mut self.values);
-        let outcome = catch_unwind(AssertUnwindSafe(|| task.kernel.run(tile, frame, scratch)));
+        let mut run = |kernel: &dyn Kernel, tile| {
+            kernel.run(
+                tile,
+                frame,
+                Scratch::new(&mut self.numbers, &mut self.values),
+            )
+        };
+        let outcome = catch_unwind(AssertUnwindSafe(|| match &task.kernels[..] {
+            [kernel] => run(&**kernel, tile),
+            kernels => kernels.iter().try_for_each(|kernel| {
+                (0..kernel.tiles(frame)).try_for_each(|tile| run(&**kernel, tile))
+            }),
+        }));
         let cause = match outcome {
             Ok(Ok(())) => return Ok(()),
             Ok(Err(error)) => Ok(error),
@@ -216,7 +227,7 @@ impl Executor {
             .iter()
             .take_while(|task| !(only_checks && task.changes_state))
         {
-            (0..task.kernel.tiles(frame)).try_for_each(|tile| worker.run(task, tile, frame))?;
+            (0..task.tiles(frame)).try_for_each(|tile| worker.run(task, tile, frame))?;
             for freed in task.frees.iter().filter(|_| self.poison) {
                 self.arena
                     .part(freed.start, freed.len())
@@ -258,7 +269,7 @@ impl Executor {
             if failed.load(Relaxed) {
                 break;
             }
-            let tiles = task.kernel.tiles(frame);
+            let tiles = task.tiles(frame);
             worker.tiles[number] = tiles;
             self.progress
                 .work(number, tiles, index, |tile| worker.run(task, tile, frame))?;

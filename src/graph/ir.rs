@@ -176,6 +176,20 @@ impl Ir {
         inputs.flat_map(|input| self.owners(*input))
     }
 
+    /// Whether an assignment treats each element alone: its inputs are dense, and it has no row sum
+    /// and no state that a row shares.
+    pub(crate) fn is_element_wise(&self, assignment: &Node) -> bool {
+        let (Op::Assign(formula, _), inputs) = (&assignment.op, &assignment.inputs) else {
+            return false;
+        };
+        let is_like_first = |value: &Value| self.ty(*value).shape == self.ty(inputs[0]).shape;
+        !formula.has_row_sum()
+            && inputs
+                .iter()
+                .all(|input| self.ty(*input).layout == Layout::Dense)
+            && inputs[..formula.results.len()].iter().all(is_like_first)
+    }
+
     /// How errors name a table.
     pub(crate) fn table_label(&self, table: Value) -> String {
         let weight = self.producer(table).op.weight();

@@ -54,6 +54,9 @@ pub(crate) enum Op {
     Check,
     /// The targets, then the further arguments of the formula, which has a result for each target.
     Assign(Formula, Reach),
+    /// An assignment fused with the product that is its gradient. That is the formula's first
+    /// argument, and the product's left and right are the last inputs.
+    AssignProduct(Formula),
 
     /// Its first input, whose gradient goes by a rule to the other inputs.
     WithGradient(GradientRule),
@@ -205,6 +208,7 @@ impl Op {
             Self::Output(_) => "output",
             Self::Check => "check",
             Self::Assign(..) => "assign",
+            Self::AssignProduct(_) => "assign_product",
             Self::WithGradient(_) => "with_gradient",
             Self::WhenTraining => "when_training",
             Self::Custom(operator) => operator.name(),
@@ -225,7 +229,7 @@ impl Op {
 
     /// Whether it runs even though nothing uses a result.
     pub(crate) fn is_effect(&self) -> bool {
-        matches!(self, Self::Output(_) | Self::Check | Self::Assign(..))
+        matches!(self, Self::Output(_) | Self::Check) || self.targets() > 0
     }
 
     /// Whether a bad batch can make it fail. All such nodes run before the first assignment.
@@ -240,7 +244,7 @@ impl Op {
     /// How many of its first inputs it overwrites.
     pub(crate) fn targets(&self) -> usize {
         match self {
-            Self::Assign(formula, _) => formula.results.len(),
+            Self::Assign(formula, _) | Self::AssignProduct(formula) => formula.results.len(),
             _ => 0,
         }
     }

@@ -133,7 +133,7 @@ fn infer(op: &Op, operands: &[&Type]) -> Rule<Vec<Type>> {
         },
         Op::Merge(distinct) => shaped(&[*distinct, operands[0].shape[1]]),
         Op::ToDense => shaped(&operands[0].shape),
-        Op::Output(_) | Op::Check | Op::Assign(..) => return Ok(Vec::new()),
+        Op::Output(_) | Op::Check | Op::Assign(..) | Op::AssignProduct(_) => return Ok(Vec::new()),
         Op::Custom(operator) => {
             let results = operator.types(&operands.iter().copied().cloned().collect::<Vec<_>>())?;
             let dense = results.iter().all(|ty| ty.layout == Layout::Dense);

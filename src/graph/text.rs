@@ -39,7 +39,7 @@ impl Ir {
             Op::Source(Source::Size(dim), _) => self.dim_text(*dim),
             Op::Source(Source::Noise(stream), _) => stream.to_string(),
             Op::Fused(formula) | Op::MatMul(Some(formula)) => formula.to_string(),
-            Op::Assign(formula, Reach::AllRows) => formula.to_string(),
+            Op::Assign(formula, Reach::AllRows) | Op::AssignProduct(formula) => formula.to_string(),
             Op::Assign(formula, Reach::TouchedRows) => format!("touched rows {formula}"),
             Op::Permute(axes) => format!("{axes:?}"),
             Op::Slice { axis, start, .. } => format!("axis {axis} from {}", self.dim_text(*start)),

@@ -18,6 +18,7 @@ fn offered(op: &Op) -> &'static [DType] {
         | Op::Merge(_)
         | Op::ToDense
         | Op::Check
+        | Op::AssignProduct(_)
         | Op::Assign(..) => REAL,
         _ => &DType::ALL,
     }

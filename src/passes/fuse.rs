@@ -6,8 +6,8 @@
 use super::rewrite::Rewrite;
 use super::simplify::without_dead_code;
 use crate::Result;
-use crate::graph::formula::Formula;
-use crate::graph::ir::{Ir, Value};
+use crate::graph::formula::{Formula, Term};
+use crate::graph::ir::{Ir, Node, Value};
 use crate::graph::op::Op;
 
 /// Keeps a formula's temporaries within the first-level cache.
@@ -30,9 +30,17 @@ enum Users {
 pub(crate) fn fuse(ir: &Ir, join: bool) -> Result<Ir> {
     let (roots, chains) = find_chains(ir, join);
     let mut rewrite = Rewrite::of(ir);
+    let mut uses = vec![0; ir.value_count()];
+    ir.nodes
+        .iter()
+        .flat_map(|node| &node.inputs)
+        .for_each(|input| uses[input.index()] += 1);
     for (index, node) in ir.nodes.iter().enumerate() {
         match roots[index] {
-            None => _ = rewrite.keep(node)?,
+            None => match with_product(ir, node, &uses).filter(|_| join) {
+                Some((op, inputs)) => _ = rewrite.emit(node, op, rewrite.get_all(&inputs))?,
+                None => _ = rewrite.keep(node)?,
+            },
             Some(root) if root == index => {
                 let product = chains[root].product;
                 let inside = |value| roots[ir.producer_index(value)] == Some(root);
@@ -55,8 +63,32 @@ pub(crate) fn fuse(ir: &Ir, join: bool) -> Result<Ir> {
             Some(_) => {}
         }
     }
-    // The constants that formulas took in are now unused.
+    // The constants and products that formulas took in are now unused.
     without_dead_code(&rewrite.finish()?)
+}
+
+/// Joins an update to the product that is its gradient, which then never exists whole.
+fn with_product(ir: &Ir, node: &Node, uses: &[usize]) -> Option<(Op, Vec<Value>)> {
+    let Op::Assign(formula, _) = &node.op else {
+        return None;
+    };
+    let (mut formula, mut inputs, position) =
+        (formula.clone(), node.inputs.clone(), formula.results.len());
+    let gradient = inputs.remove(position);
+    let product = ir.producer(gradient);
+    let is_plain = matches!(product.op, Op::MatMul(None)) && ir.ty(gradient).shape.len() == 2;
+    if !is_plain || uses[gradient.index()] > 1 || !ir.is_element_wise(node) {
+        return None;
+    }
+    for term in &mut formula.terms {
+        match term {
+            Term::Argument(index) if *index == position => *index = 0,
+            Term::Argument(index) if *index < position => *index += 1,
+            _ => {}
+        }
+    }
+    inputs.extend(&product.inputs);
+    Some((Op::AssignProduct(formula), inputs))
 }
 
 fn first_leaf(ir: &Ir, mut value: Value) -> Value {

@@ -42,6 +42,7 @@ fn can_read(node: &Node, position: usize, input: &Strided) -> bool {
     match (&node.op, position) {
         (Op::Reshape(shape), _) => input.reshaped(shape).is_some(),
         (Op::MatMul(_), 0) => input.as_matrix().is_some(),
+        (Op::AssignProduct(_), _) => true,
         (Op::Bag(_), 0) => input.has_whole_rows(),
         (Op::SelectedRows(grouping), 2..) => {
             let mut positions = 2..;
@@ -65,7 +66,7 @@ fn would_change(ir: &Ir, node: &Node, input: Value, assigned: &HashSet<Value>) -
         // Results are read after the step, when the feeds are returned and the weights unlocked.
         Op::Output(_) => matches!(ir.producer(owner).op, Op::Source(..)),
         // Two assignments could each need to come before the other.
-        Op::Assign(..) | Op::SelectedRows(_) => assigned.contains(&owner),
+        Op::Assign(..) | Op::AssignProduct(_) | Op::SelectedRows(_) => assigned.contains(&owner),
         _ => false,
     }
 }

@@ -88,11 +88,7 @@ impl<'a, T: Real> Machine<'a, T> {
                     if let Some(Slot::Strip(terms)) = segment.row_sum.map(|slot| self.slots[slot]) {
                         for row in pieces(0..length, width) {
                             let row = terms.part(row.start, width);
-                            runs::fill(
-                                simd,
-                                runs::fold_run::<T, S>(simd, row, Reduction::Sum, |x| x),
-                                row,
-                            );
+                            runs::fill(simd, runs::fold_run(simd, row, Reduction::Sum), row);
                         }
                     }
                 }

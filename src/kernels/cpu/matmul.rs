@@ -8,10 +8,13 @@ use super::instruction_set::VectorKernel;
 use super::machine::PADDING;
 use super::microkernel::{Matrix, ROWS, multiply, pack, panel_width};
 use super::pointwise::{Pointwise, ProductTile};
+use super::runs::{EvenRows, dot, fold_rows};
 use super::vector::{Real, V, Vector};
 use crate::Result;
+use crate::device::Span;
 use crate::graph::formula::Formula;
 use crate::graph::ir::Node;
+use crate::graph::op::Reduction;
 use crate::kernels::frame::{Tiling, pieces};
 use crate::kernels::{Context, Frame, Scratch, ScratchSize, View};
 
@@ -29,6 +32,8 @@ pub(super) struct MatMul<T> {
     right: View,
     result: View,
     epilogue: Option<Pointwise<T>>,
+    /// Whether the epilogue updates a weight.
+    updates: bool,
 }
 
 impl<T: Real> MatMul<T> {
@@ -37,11 +42,19 @@ impl<T: Real> MatMul<T> {
     const PANEL_ELEMENTS: usize = PANEL_BYTES / size_of::<T>();
 
     pub(super) fn new(context: &Context, node: &Node, formula: Option<&Formula>) -> Self {
+        let updates = node.op.targets() > 0;
+        let (factors, arguments, result) = match &node.inputs[..] {
+            [arguments @ .., left, right] if updates => ([left, right], arguments, arguments[0]),
+            [left, right, arguments @ ..] => ([left, right], arguments, node.results[0]),
+            _ => unreachable!("a product has two factors"),
+        };
+        let [left, right] = factors.map(|factor| context.matrix(*factor));
         Self {
-            left: context.matrix(node.inputs[0]),
-            right: context.matrix(node.inputs[1]),
-            result: context.matrix(node.results[0]),
-            epilogue: formula.map(|formula| Pointwise::after_product(context, node, formula)),
+            left,
+            right,
+            result: context.matrix(result),
+            epilogue: formula.map(|formula| Pointwise::new(context, node, formula, 1, arguments)),
+            updates,
         }
     }
 
@@ -98,10 +111,18 @@ impl<T: Real> VectorKernel for MatMul<T> {
         mut scratch: Scratch,
     ) -> Result<()> {
         let [down, across] = self.tilings(frame);
-        let (rows, columns) = (
-            down.range(tile / across.tiles()),
-            across.range(tile % across.tiles()),
-        );
+        // A worker takes consecutive tiles. It keeps its rows of activations from layer to layer,
+        // and updates the columns of a weight that it reads when the batch is small.
+        let (rows, columns) = match self.updates {
+            true => (
+                down.range(tile % down.tiles()),
+                across.range(tile / down.tiles()),
+            ),
+            false => (
+                down.range(tile / across.tiles()),
+                across.range(tile % across.tiles()),
+            ),
+        };
         let (left, right) = (
             matrix::<T>(frame, &self.left),
             matrix::<T>(frame, &self.right),
@@ -116,40 +137,93 @@ impl<T: Real> VectorKernel for MatMul<T> {
             None => matrix(frame, &self.result).block(&rows, &columns),
         };
 
-        let (width, depth) = (panel_width::<T, S>(), left.columns);
-        let layers = depth.div_ceil(Self::PANEL_ELEMENTS / width).max(1);
-        let layering = Tiling {
-            items: depth,
-            per_tile: depth.div_ceil(layers),
-        };
-        for layer in 0..layers {
-            let inner = layering.range(layer);
-            for part in pieces(0..columns.len(), width) {
-                let mut panel = right.block(
-                    &inner,
-                    &(columns.start + part.start..columns.start + part.end),
-                );
-                // Packing pays only for a panel that is read several times.
-                let usable = panel.column_step == 1 && part.len().is_multiple_of(V::<T, S>::LANES);
-                if !usable || rows.len() > 2 * ROWS {
-                    panel = pack(simd, panel, packing);
-                }
-                let result = product.block(&(0..rows.len()), &part);
-                multiply(simd, left.block(&rows, &inner), panel, result, layer > 0);
-            }
+        let (left, right) = (
+            left.block(&rows, &(0..left.columns)),
+            right.block(&(0..right.rows), &columns),
+        );
+        if across.items > 1 || !multiply_column(simd, left, right, product) {
+            multiply_panels(simd, left, right, product, packing);
         }
+        let Some(epilogue) = &self.epilogue else {
+            return Ok(());
+        };
+        let range = rows.start * columns.len()..rows.end * columns.len();
+        let values = product.elements;
+        epilogue.apply(
+            simd,
+            frame,
+            scratch,
+            range,
+            Some(ProductTile { values, columns }),
+        )
+    }
+}
 
-        if let Some(epilogue) = &self.epilogue {
-            let range = rows.start * columns.len()..rows.end * columns.len();
-            let values = product.elements;
-            epilogue.apply(
+#[inline(always)]
+fn multiply_panels<T: Real, S: Simd>(
+    simd: S,
+    left: Matrix<T>,
+    right: Matrix<T>,
+    product: Matrix<T>,
+    packing: Span<T>,
+) {
+    let (width, depth, rows) = (panel_width::<T, S>(), left.columns, 0..left.rows);
+    let layers = depth.div_ceil(packing.len() / width).max(1);
+    let layering = Tiling {
+        items: depth,
+        per_tile: depth.div_ceil(layers),
+    };
+    for layer in 0..layers {
+        let inner = layering.range(layer);
+        for columns in pieces(0..right.columns, width) {
+            let mut panel = right.block(&inner, &columns);
+            // Packing pays only for a panel that is read several times.
+            let usable = panel.column_step == 1 && columns.len().is_multiple_of(V::<T, S>::LANES);
+            if !usable || rows.len() > 2 * ROWS {
+                panel = pack(simd, panel, packing);
+            }
+            multiply(
                 simd,
-                frame,
-                scratch,
-                range,
-                Some(ProductTile { values, columns }),
+                left.block(&rows, &inner),
+                panel,
+                product.block(&rows, &columns),
+                layer > 0,
             );
         }
-        Ok(())
     }
+}
+
+/// A product with one column would use one lane of the micro-kernel. Returns whether this did it.
+#[inline(always)]
+fn multiply_column<T: Real, S: Simd>(
+    simd: S,
+    left: Matrix<T>,
+    right: Matrix<T>,
+    product: Matrix<T>,
+) -> bool {
+    let (depth, product) = (left.columns, product.elements.part(0, left.rows));
+    match (left.row_step, left.column_step, right.row_step) {
+        (pitch, 1, 1) => {
+            for row in 0..left.rows {
+                product.set(
+                    row,
+                    dot(
+                        simd,
+                        left.elements.skip(row * pitch).part(0, depth),
+                        right.elements,
+                    ),
+                );
+            }
+        }
+        (1, pitch, 1) => {
+            let columns = EvenRows {
+                elements: left.elements,
+                pitch,
+                factors: Some(right.elements),
+            };
+            fold_rows(simd, &columns, 0..depth, Reduction::Sum, product);
+        }
+        _ => return false,
+    }
+    true
 }

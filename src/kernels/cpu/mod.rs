@@ -29,6 +29,7 @@ use crate::graph::ir::Node;
 use crate::graph::op::{Op, Source};
 use crate::{DType, Result};
 use instruction_set::VectorKernel;
+use pointwise::Pointwise;
 use vector::Real;
 
 /// Chooses a node's kernels. `workspace` numbers the memory that they may share.
@@ -59,15 +60,21 @@ fn lower_real<T: Real>(context: &Context, node: &Node, workspace: usize) -> Lowe
         Op::Source(Source::Noise(stream), _) => {
             small::Noise::<T>::new(context, node, *stream).on(set)
         }
-        Op::Fused(formula) => pointwise::Pointwise::<T>::fused(context, node, formula).on(set),
+        Op::Fused(formula) => Pointwise::<T>::new(context, node, formula, 0, &node.inputs).on(set),
         Op::Reduce(reduction, axis) => {
             return reduce::lower::<T>(context, node, *reduction, *axis, workspace);
         }
         Op::MatMul(formula) => matmul::MatMul::<T>::new(context, node, formula.as_ref()).on(set),
+        Op::AssignProduct(formula) => {
+            matmul::MatMul::<T>::new(context, node, Some(formula)).on(set)
+        }
         Op::OneHot(..) => Box::new(small::OneHot::<T>::new(context, node)),
         Op::Bag(form) => bag::Bag::<T>::new(context, node, *form).on(set),
         Op::Merge(_) | Op::ToDense => rows::WriteRows::<T>::new(context, node).on(set),
         Op::Check => Box::new(small::CheckLoss::<T>::new(context, node)),
+        Op::Assign(formula, _) if context.ir.is_element_wise(node) => {
+            Pointwise::<T>::new(context, node, formula, 0, &node.inputs).on(set)
+        }
         Op::Assign(formula, reach) => {
             update::Update::<T>::new(context, node, formula, *reach).on(set)
         }

@@ -11,18 +11,23 @@ use super::machine::{Machine, PADDING, STRIP, Slot};
 use super::program::Program;
 use super::runs;
 use super::vector::Real;
-use crate::Result;
 use crate::device::Span;
 use crate::graph::formula::Formula;
 use crate::graph::ir::{Node, Value};
 use crate::kernels::frame::{Tiling, pieces};
 use crate::kernels::{Context, Frame, Scratch, ScratchSize, View};
 use crate::tensor::walk::Walk;
+use crate::{Error, Result};
 
 pub(super) struct Pointwise<T> {
     program: Program,
-    /// The arguments in the result's shape, then the result. Their slots follow the product's.
+    /// The arguments in the results' shape, then any result that is not one of them. Their slots
+    /// follow the product's.
     operands: Vec<View>,
+    arguments: usize,
+    results: Range<usize>,
+    /// The weight that it updates, if it is an assignment.
+    weight: Option<String>,
     element: PhantomData<T>,
 }
 
@@ -41,30 +46,36 @@ struct Operand<'a, T> {
 }
 
 impl<T: Real> Pointwise<T> {
-    pub(super) fn fused(context: &Context, node: &Node, formula: &Formula) -> Self {
-        Self::new(context, formula, 0, &node.inputs, node.results[0])
-    }
-
-    /// For a formula whose first argument is the product that `node` computes.
-    pub(super) fn after_product(context: &Context, node: &Node, formula: &Formula) -> Self {
-        Self::new(context, formula, 1, &node.inputs[2..], node.results[0])
-    }
-
-    fn new(
+    /// `products` is 1 if the formula's first argument is a product, which is not in `arguments`.
+    pub(super) fn new(
         context: &Context,
+        node: &Node,
         formula: &Formula,
         products: usize,
         arguments: &[Value],
-        result: Value,
     ) -> Self {
-        let shape = &context.ir.ty(result).shape;
-        let operands = arguments.iter().chain([&result]);
-        let last_slot = products + arguments.len();
+        let values = [arguments, &node.results].concat();
+        let results = match node.op.targets() {
+            0 => arguments.len()..values.len(),
+            targets => 0..targets,
+        };
+        let first = values[results.start];
+        let shape = &context.ir.ty(first).shape;
+        let destinations: Vec<_> = results.clone().map(|index| products + index).collect();
+        let views = values
+            .iter()
+            .map(|value| context.view_of(&context.strided(*value).broadcast(shape)));
         Self {
-            program: Program::new(formula, last_slot + 1, &[last_slot]),
-            operands: operands
-                .map(|value| context.view_of(&context.strided(*value).broadcast(shape)))
-                .collect(),
+            program: Program::new(formula, products + values.len(), &destinations),
+            operands: views.collect(),
+            arguments: arguments.len(),
+            results,
+            weight: context
+                .ir
+                .producer(first)
+                .op
+                .weight()
+                .map(|weight| weight.name.clone()),
             element: PhantomData,
         }
     }
@@ -83,7 +94,7 @@ impl<T: Real> Pointwise<T> {
         mut scratch: Scratch<'a>,
         range: Range<usize>,
         product: Option<ProductTile<'a, T>>,
-    ) {
+    ) -> Result<()> {
         let machine = Machine::new(&self.program, STRIP, &mut scratch);
         let staging = scratch.numbers(self.operands.len() * STRIP);
         let columns = product.as_ref().map(|product| &product.columns);
@@ -95,7 +106,6 @@ impl<T: Real> Pointwise<T> {
                 staging.part(index * STRIP, STRIP),
             )
         });
-        let (result, arguments) = operands.split_last().expect("there is a result");
         let first_slot = usize::from(product.is_some());
         enter(
             simd,
@@ -106,20 +116,42 @@ impl<T: Real> Pointwise<T> {
                         machine.slots[0] =
                             Slot::Strip(product.values.skip(strip.start - range.start));
                     }
-                    for (slot, argument) in machine.slots[first_slot..].iter_mut().zip(arguments) {
-                        *slot = argument.read(simd, strip.clone());
+                    for (index, operand) in operands.iter().enumerate() {
+                        let is_result = self.results.contains(&index);
+                        machine.slots[first_slot + index] = match operand.uniform() {
+                            Some(value) if !is_result => Slot::Uniform(value),
+                            _ => Slot::Strip(operand.read(simd, &strip, index < self.arguments)),
+                        };
                     }
-                    let direct = result.direct(&strip);
-                    machine.slots[first_slot + arguments.len()] =
-                        Slot::Strip(direct.unwrap_or(result.staging));
                     machine.run(simd, strip.len(), 1);
-                    if direct.is_none() {
-                        result.write_back(simd, strip);
+                    for result in &operands[self.results.clone()] {
+                        let written = result.write(simd, &strip);
+                        if let Some(weight) = &self.weight {
+                            check_update(simd, written, weight, frame)?;
+                        }
                     }
                 }
+                Ok(())
             },
-        );
+        )
     }
+}
+
+/// Fails unless all that an update wrote is finite.
+#[inline(always)]
+pub(super) fn check_update<T: Real, S: Simd>(
+    simd: S,
+    written: Span<T>,
+    weight: &str,
+    frame: &Frame,
+) -> Result<()> {
+    if runs::all_finite(simd, written) {
+        return Ok(());
+    }
+    Err(Error::NonFiniteUpdate {
+        weight: weight.into(),
+        step: frame.inputs.step,
+    })
 }
 
 impl<'a, T: Real> Operand<'a, T> {
@@ -156,25 +188,32 @@ impl<'a, T: Real> Operand<'a, T> {
     }
 
     #[inline(always)]
-    fn read<S: Simd>(&self, simd: S, strip: Range<usize>) -> Slot<'a, T> {
+    fn uniform(&self) -> Option<T> {
+        (self.walk.is_one_run() && self.walk.steps() == [0]).then(|| self.elements.get(0))
+    }
+
+    /// The memory that the machine is to use, which holds the elements if they are `needed`.
+    #[inline(always)]
+    fn read<S: Simd>(&self, simd: S, strip: &Range<usize>, needed: bool) -> Span<'a, T> {
+        if let Some(direct) = self.direct(strip) {
+            return direct;
+        }
         let [step] = self.walk.steps();
-        if self.walk.is_one_run() && step == 0 {
-            return Slot::Uniform(self.elements.get(0));
-        }
-        if let Some(direct) = self.direct(&strip) {
-            return Slot::Strip(direct);
-        }
-        for run in self.walk.runs(strip) {
+        for run in self.walk.runs(if needed { strip.clone() } else { 0..0 }) {
             let to = self.staging.part(run.position, run.length);
             runs::gather(simd, self.elements, run.offsets[0], step, to);
         }
-        Slot::Strip(self.staging)
+        self.staging
     }
 
+    /// Puts the machine's results in place, and returns them.
     #[inline(always)]
-    fn write_back<S: Simd>(&self, simd: S, strip: Range<usize>) {
+    fn write<S: Simd>(&self, simd: S, strip: &Range<usize>) -> Span<'a, T> {
+        if let Some(direct) = self.direct(strip) {
+            return direct;
+        }
         let [step] = self.walk.steps();
-        for run in self.walk.runs(strip) {
+        for run in self.walk.runs(strip.clone()) {
             let from = self.staging.part(run.position, run.length);
             if step == 1 {
                 runs::copy(simd, from, self.elements.part(run.offsets[0], run.length));
@@ -186,6 +225,7 @@ impl<'a, T: Real> Operand<'a, T> {
                 });
             }
         }
+        self.staging.part(0, strip.len())
     }
 }
 
@@ -202,7 +242,6 @@ impl<T: Real> VectorKernel for Pointwise<T> {
 
     #[inline(always)]
     fn run<S: Simd>(&self, simd: S, tile: usize, frame: &Frame, scratch: Scratch) -> Result<()> {
-        self.apply(simd, frame, scratch, self.tiling(frame).range(tile), None);
-        Ok(())
+        self.apply(simd, frame, scratch, self.tiling(frame).range(tile), None)
     }
 }

@@ -7,9 +7,8 @@ use std::marker::PhantomData;
 use pulp::Simd;
 
 use super::instruction_set::VectorKernel;
-use super::runs::{Rows, fold_rows, fold_run};
+use super::runs::{EvenRows, fold_rows, fold_run};
 use super::vector::Real;
-use crate::device::Span;
 use crate::graph::ir::Node;
 use crate::graph::op::Reduction;
 use crate::kernels::frame::Tiling;
@@ -131,26 +130,18 @@ impl<T: Real> Reduce<T> {
             let first = outer * terms + chunk * self.chunk;
             let count = self.chunk.min(terms - chunk * self.chunk);
             if self.sizes[2] == Dim::ONE {
-                result.set(
-                    line,
-                    fold_run::<T, S>(simd, input.part(first, count), reduction, |x| x),
-                );
+                result.set(line, fold_run(simd, input.part(first, count), reduction));
                 continue;
             }
             let column = piece * COLUMNS_PER_ITEM;
-            let rows = EvenRows(input.skip(column), inner);
+            let rows = EvenRows {
+                elements: input.skip(column),
+                pitch: inner,
+                factors: None,
+            };
             let to = result.part(line * inner + column, COLUMNS_PER_ITEM.min(inner - column));
             fold_rows(simd, &rows, first..first + count, reduction, to);
         }
-    }
-}
-
-struct EvenRows<'a, T>(Span<'a, T>, usize);
-
-impl<'a, T: Real> Rows<'a, T> for EvenRows<'a, T> {
-    #[inline(always)]
-    fn row(&self, index: usize) -> Option<(Span<'a, T>, T)> {
-        Some((self.0.skip(index * self.1), T::one()))
     }
 }
 

@@ -53,19 +53,27 @@ pub(super) fn gather<T: Real, S: Simd>(
 #[inline(always)]
 pub(super) fn all_finite<T: Real, S: Simd>(simd: S, run: Span<T>) -> bool {
     // A product with zero is zero, unless the number is infinite or NaN.
-    let zero = V::<T, S>::splat(simd, T::zero());
-    let sum = fold_run::<T, S>(
-        simd,
-        run,
-        Reduction::Sum,
-        #[inline(always)]
-        |x| x * zero,
-    );
-    sum == T::zero()
+    fold_terms(simd, run, Reduction::Sum, Factors::Zero) == T::zero()
 }
 
 #[inline(always)]
-pub(super) fn identity<T: Real>(reduction: Reduction) -> T {
+pub(super) fn dot<T: Real, S: Simd>(simd: S, left: Span<T>, right: Span<T>) -> T {
+    fold_terms(
+        simd,
+        left,
+        Reduction::Sum,
+        Factors::Each(right.part(0, left.len())),
+    )
+}
+
+/// Reduces the elements, in an order that depends only on their number.
+#[inline(always)]
+pub(super) fn fold_run<T: Real, S: Simd>(simd: S, run: Span<T>, reduction: Reduction) -> T {
+    fold_terms(simd, run, reduction, Factors::None)
+}
+
+#[inline(always)]
+fn identity<T: Real>(reduction: Reduction) -> T {
     match reduction {
         Reduction::Sum => T::zero(),
         Reduction::Max => T::neg_infinity(),
@@ -80,27 +88,44 @@ fn combine<N: Number>(reduction: Reduction, a: N, b: N) -> N {
     }
 }
 
-/// Reduces `term` of each element, in an order that depends only on the length.
+/// What each element is multiplied by, on its way into a sum.
+#[derive(Clone, Copy)]
+enum Factors<'a, T> {
+    None,
+    Zero,
+    Each(Span<'a, T>),
+}
+
 #[inline(always)]
-pub(super) fn fold_run<T: Real, S: Simd>(
+fn fold_terms<T: Real, S: Simd>(
     simd: S,
     run: Span<T>,
     reduction: Reduction,
-    term: impl Fn(V<T, S>) -> V<T, S>,
+    factors: Factors<T>,
 ) -> T {
     const CHAINS: usize = 4;
     let (lanes, mut at) = (V::<T, S>::LANES, 0);
     let mut total = V::<T, S>::splat(simd, identity(reduction));
+    macro_rules! take {
+        ($total:expr, |$span:ident| $load:expr) => {{
+            let $span = run;
+            let x = $load;
+            $total = match factors {
+                Factors::None => combine(reduction, $total, x),
+                Factors::Zero => x.mul_add(x.constant(0.0), $total),
+                Factors::Each($span) => x.mul_add($load, $total),
+            };
+        }};
+    }
     if run.len() >= CHAINS * lanes {
         let mut chains = [total; CHAINS];
         while at + CHAINS * lanes <= run.len() {
-            let block = run.part(at, CHAINS * lanes);
             for (index, chain) in chains.iter_mut().enumerate() {
-                *chain = combine(
-                    reduction,
-                    *chain,
-                    term(V::<T, S>::load(simd, block, index * lanes)),
-                );
+                take!(*chain, |span| V::<T, S>::load(
+                    simd,
+                    span.part(at, CHAINS * lanes),
+                    index * lanes
+                ));
             }
             at += CHAINS * lanes;
         }
@@ -112,12 +137,12 @@ pub(super) fn fold_run<T: Real, S: Simd>(
         );
     }
     while at + lanes <= run.len() {
-        total = combine(reduction, total, term(V::<T, S>::load(simd, run, at)));
+        take!(total, |span| V::<T, S>::load(simd, span, at));
         at += lanes;
     }
     if reduction == Reduction::Sum {
         if at < run.len() {
-            total = total + term(V::<T, S>::load_partial(simd, run.skip(at)));
+            take!(total, |span| V::<T, S>::load_partial(simd, span.skip(at)));
         }
         return total.sum();
     }
@@ -204,4 +229,19 @@ fn fold_columns<'a, T: Real, S: Simd, const VECTORS: usize, const TAIL: bool>(
         }
     }
     columns
+}
+
+/// Rows that lie `pitch` apart, with factors if there are any.
+pub(super) struct EvenRows<'a, T> {
+    pub elements: Span<'a, T>,
+    pub pitch: usize,
+    pub factors: Option<Span<'a, T>>,
+}
+
+impl<'a, T: Real> Rows<'a, T> for EvenRows<'a, T> {
+    #[inline(always)]
+    fn row(&self, index: usize) -> Option<(Span<'a, T>, T)> {
+        let factor = self.factors.map_or(T::one(), |factors| factors.get(index));
+        Some((self.elements.skip(index * self.pitch), factor))
+    }
 }

@@ -1,4 +1,4 @@
-//! Runs an assignment's formula, in place. One kernel serves every optimizer and both layouts.
+//! Runs an assignment's formula row by row, in place. One kernel serves every optimizer.
 //!
 //! It takes a strip of whole rows at a time. Rows that are scattered, or that lie between their
 //! optimizer's state, are gathered for the machine and then put back.
@@ -10,6 +10,7 @@ use pulp::Simd;
 
 use super::instruction_set::VectorKernel;
 use super::machine::{Machine, PADDING, STRIP, Slot};
+use super::pointwise::check_update;
 use super::program::Program;
 use super::rows::RowViews;
 use super::runs;
@@ -20,7 +21,7 @@ use crate::graph::ir::Node;
 use crate::graph::op::Reach;
 use crate::kernels::frame::{Tiling, pieces};
 use crate::kernels::{Context, Frame, Scratch, ScratchSize, View};
-use crate::{Dim, Error, Layout, Result};
+use crate::{Dim, Layout, Result};
 
 /// A strip of scattered rows is shorter, since the next is fetched while it is computed.
 const SCATTERED_STRIP: usize = 512;
@@ -61,16 +62,8 @@ impl<T: Real> Update<T> {
             .find(is_rows)
             .map(|value| RowViews::new(context, *value));
         let is_shared = |value| ir.ty(value).count() != weight.count();
-        // Where rows do not matter, each element is a row, and strips can be cut anywhere.
-        let by_row = gradient.is_some()
-            || formula.has_row_sum()
-            || node.inputs[..targets]
-                .iter()
-                .any(|target| is_shared(*target));
-        let (rows, width) = match &weight.shape[..] {
-            [rows, rest @ ..] if by_row => (*rows, ir.bound(Dim::product(rest))),
-            _ => (weight.count(), 1),
-        };
+        let (rows, rest) = weight.shape.split_first().unwrap_or((&Dim::ONE, &[]));
+        let (rows, width) = (*rows, ir.bound(Dim::product(rest)));
         let arguments = node.inputs.iter().enumerate().map(|(position, value)| {
             let (view, shared) = (context.view(*value), is_shared(*value));
             if is_rows(&value) {
@@ -198,12 +191,12 @@ impl<'a, T: Real> Staged<'a, T> {
         self.staging
     }
 
-    /// Puts the machine's results in place, and returns whether they are finite.
+    /// Puts the machine's results in place, and returns them.
     #[inline(always)]
-    fn write<S: Simd>(&self, simd: S, strip: &Strip) -> bool {
+    fn write<S: Simd>(&self, simd: S, strip: &Strip) -> Span<'a, T> {
         let results = self.staging.part(0, strip.elements());
         match self.contiguous(strip) {
-            Some(all) if all.len().is_multiple_of(PADDING) => return runs::all_finite(simd, all),
+            Some(all) if all.len().is_multiple_of(PADDING) => return all,
             Some(all) => runs::copy(simd, results, all),
             None => {
                 for (offset, index) in strip.range.clone().enumerate() {
@@ -217,7 +210,7 @@ impl<'a, T: Real> Staged<'a, T> {
                 }
             }
         }
-        runs::all_finite(simd, results)
+        results
     }
 }
 
@@ -304,12 +297,7 @@ impl<T: Real> VectorKernel for Update<T> {
             }
             machine.run(simd, strip.elements(), width);
             for target in matrices[..self.targets].iter().flatten() {
-                if !target.write(simd, &strip) {
-                    return Err(Error::NonFiniteUpdate {
-                        weight: self.name.clone(),
-                        step: frame.inputs.step,
-                    });
-                }
+                check_update(simd, target.write(simd, &strip), &self.name, frame)?;
             }
         }
         Ok(())
