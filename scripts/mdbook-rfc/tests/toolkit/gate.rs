@@ -1,6 +1,6 @@
 //! RFC 0001: examples run, and status agrees with tests.
 
-use crate::fixture::{Fixture, LIB, RFC, TESTS};
+use crate::fixture::{Fixture, LIB, RFC, Run, TESTS};
 
 #[test]
 fn examples_use_the_crate() {
@@ -198,4 +198,39 @@ fn each_example_of_a_file_runs_its_own_code() {
     ]);
     toy.replace(RFC, "third();", "");
     toy.check().fails(&["second", "found 1 problem"]);
+}
+
+#[test]
+#[ignore = "RFC 0001"]
+fn what_a_test_prints_is_not_a_result() {
+    let toy = Fixture::new();
+    // This goes around the harness's capture, as a child process does.
+    let print =
+        "std::io::Write::write_all(&mut std::io::stdout(), b\"working\\nstill \").unwrap();";
+    toy.replace(TESTS, "assert_eq!", &format!("{print} assert_eq!"));
+    for threads in ["1", "2"] {
+        let mut check = toy.command("mdbook-rfc");
+        Run::of(
+            check
+                .args(["check", "--fresh"])
+                .env("RUST_TEST_THREADS", threads),
+        )
+        .passes(&["1 passed"]);
+    }
+}
+
+#[test]
+#[ignore = "RFC 0001"]
+fn a_harness_of_its_own_is_left_alone() {
+    let toy = Fixture::new();
+    toy.append("Cargo.toml", "[[test]]\nname = \"own\"\nharness = false\n");
+    toy.write(
+        "tests/own.rs",
+        "fn main() { assert_eq!(std::env::args().count(), 1); }\n",
+    );
+    toy.check().passes(&["1 passed"]);
+    toy.rfc(&["check", "--all-tests"]).passes(&["1 passed"]);
+    toy.replace("tests/own.rs", ", 1)", ", 0)");
+    toy.rfc(&["check", "--all-tests"])
+        .fails(&["tests/own.rs:1"]);
 }

@@ -215,6 +215,22 @@ fn implement_promotes_pending_guarantees() {
 }
 
 #[test]
+#[ignore = "RFC 0002"]
+fn implement_leaves_no_test_ignored() {
+    let toy = Fixture::accepted();
+    toy.replace(LIB, "todo!(\"{x}\")", "x + x");
+    toy.replace(
+        TESTS,
+        "ignore = \"RFC 0001\"",
+        "cfg_attr(test, ignore = \"RFC 0001\")",
+    );
+    toy.rfc(&["implement", "1"])
+        .fails(&["doubling.md:18", "is ignored"]);
+    toy.replace(TESTS, "#[cfg_attr", "// ");
+    toy.rfc(&["implement", "1"]).passes(&["1 passed"]);
+}
+
+#[test]
 fn reject_records_why() {
     let toy = Fixture::new();
     let second = toy.add_rfc(2, "- Status: proposed");
