@@ -9,8 +9,9 @@ use std::process::{Command, Stdio};
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
+use cargo_metadata::camino::Utf8Path;
 use cargo_metadata::diagnostic::{Diagnostic, DiagnosticLevel};
-use cargo_metadata::{Message, Target};
+use cargo_metadata::{Artifact, Message, Target};
 use serde::{Deserialize, Serialize};
 
 use crate::project::Project;
@@ -25,8 +26,20 @@ pub struct Compiled<'a> {
     pub artifacts: Vec<PathBuf>,
     /// The workspace's binaries, by name.
     pub binaries: BTreeMap<String, String>,
+    pub test_programs: Vec<TestProgram>,
     /// Found before the build, which may replace the running program.
     toolkit: PathBuf,
+}
+
+/// One target, compiled as a test.
+pub struct TestProgram {
+    pub root: Location,
+    /// Holds a hash, and so is unique.
+    pub file_name: String,
+    /// The flag with which Cargo selects it.
+    pub selector: String,
+    /// False where the manifest says `harness = false`.
+    pub uses_libtest: bool,
 }
 
 /// What Cargo gives to the doctests of one library.
@@ -43,6 +56,7 @@ impl<'a> Compiled<'a> {
             project,
             artifacts: Vec::new(),
             binaries: BTreeMap::new(),
+            test_programs: Vec::new(),
             toolkit: env::current_exe()?,
         };
         let mut command = compiled.cargo("build");
@@ -59,8 +73,15 @@ impl<'a> Compiled<'a> {
         for message in Message::parse_stream(output.stdout.as_slice()) {
             match message? {
                 Message::CompilerArtifact(artifact) => {
-                    if let Some(path) = artifact.executable.filter(|_| !artifact.profile.test) {
-                        compiled.binaries.insert(artifact.target.name, path.into());
+                    match &artifact.executable {
+                        Some(path) if artifact.profile.test => compiled
+                            .test_programs
+                            .push(TestProgram::new(project, &artifact, path)?),
+                        Some(path) => {
+                            let name = artifact.target.name;
+                            compiled.binaries.insert(name, path.to_string());
+                        }
+                        None => {}
                     }
                     compiled
                         .artifacts
@@ -141,6 +162,36 @@ impl<'a> Compiled<'a> {
             .lines()
             .map(|line| Ok(serde_json::from_str(line)?))
             .collect()
+    }
+}
+
+impl TestProgram {
+    fn new(project: &Project, artifact: &Artifact, executable: &Utf8Path) -> Result<Self> {
+        let (tree, target) = (project.tree(), &artifact.target);
+        let kinds = [
+            (target.is_test(), "test"),
+            (target.is_bin(), "bin"),
+            (target.is_bench(), "bench"),
+            (target.is_example(), "example"),
+        ];
+        let kind = kinds.into_iter().find_map(|(is, kind)| is.then_some(kind));
+        // Cargo's metadata leaves `harness` out.
+        let manifest: serde_json::Value =
+            toml::from_str(&tree.read(artifact.manifest_path.as_ref())?)?;
+        let table = match kind {
+            Some(kind) => manifest[kind]
+                .as_array()
+                .and_then(|tables| tables.iter().find(|table| table["name"] == target.name)),
+            None => manifest.get("lib"),
+        };
+        Ok(Self {
+            root: Location::new(tree.relative(&target.src_path), 1),
+            file_name: executable.file_name().unwrap_or_default().to_owned(),
+            selector: kind.map_or("--lib".to_owned(), |kind| {
+                format!("--{kind}={}", target.name)
+            }),
+            uses_libtest: table.is_none_or(|table| table["harness"] != false),
+        })
     }
 }
 

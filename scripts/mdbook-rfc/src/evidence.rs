@@ -68,14 +68,14 @@ pub fn check(
             .error(place, format!("`{name}` fails"), "mend the code")
             .detail(printed);
     }
-    if !plain.success && plain.failures().next().is_none() {
+    for (program, log) in plain.broken.iter().chain(&ignored.broken) {
         report
             .error(
-                &manifest,
-                "`cargo test` stopped before its end",
-                "mend the test that ends the process",
+                &program.root,
+                "this test program fails as a whole",
+                "mend it; no test may end the process",
             )
-            .detail(&plain.log);
+            .detail(log);
     }
     report.summary(format!("tests: {}", plain.summary()));
     if !waiting.is_empty() {
@@ -110,13 +110,9 @@ impl Claim<'_> {
         } else if duty != Duty::Pass && outcomes.iter().all(|outcome| *outcome == self.waiting()) {
             outcomes = ignored.of(test);
             if outcomes.len() < plain.of(test).len() {
-                report.error(
-                    location,
-                    format!("`{test}` did not finish"),
-                    "no test may end the process; fail by a panic",
-                );
+                outcomes = &[Outcome::Unfinished];
             }
-        } else if duty == Duty::Fail {
+        } else if duty == Duty::Fail && !outcomes.contains(&Outcome::Unfinished) {
             report.error(
                 location,
                 format!("`{test}` is pending, but is not ignored under {rfc}"),
@@ -130,6 +126,13 @@ impl Claim<'_> {
                 (Outcome::Failed(printed), false) => report
                     .error(location, format!("`{test}` fails"), "mend the code")
                     .detail(printed),
+                (Outcome::Unfinished, _) => {
+                    report.error(
+                        location,
+                        format!("`{test}` did not finish"),
+                        "see why its test program ended early",
+                    );
+                }
                 (Outcome::Ignored(_), _) => {
                     report.error(
                         location,

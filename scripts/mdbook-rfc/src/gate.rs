@@ -23,9 +23,9 @@ pub struct Options {
     /// Run everything, even what has passed and not changed since
     #[arg(long)]
     pub fresh: bool,
-    /// Whether the RFCs are being implemented, so that their tests are still ignored on disk.
+    /// Tests whose `#[ignore]` is still on disk, though its removal is staged.
     #[arg(skip)]
-    pub implementing: bool,
+    pub unignored: Vec<String>,
 }
 
 pub fn check(project: &Project, options: &Options, report: &mut Report) -> Result<()> {
@@ -75,10 +75,11 @@ fn tests(
         .fold((0, 0), |a, b| (a.0 + b.0, a.1 + b.1));
     report.summary(format!("guarantees: {held} held, {pending} pending"));
     let mut claims: Vec<Claim> = rfcs.iter().flat_map(|rfc| evidence::claims(rfc)).collect();
-    if options.implementing {
-        claims
-            .iter_mut()
-            .for_each(|claim| claim.duty = Duty::PassAtLast);
+    for claim in claims
+        .iter_mut()
+        .filter(|claim| options.unignored.iter().any(|test| test == claim.test))
+    {
+        claim.duty = Duty::PassAtLast;
     }
     // Not the claims' lines, which move with every edit to the prose.
     let input: Vec<_> = claims

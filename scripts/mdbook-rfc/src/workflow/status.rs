@@ -8,7 +8,7 @@ use crate::markdown::{block, fence};
 use crate::project::Project;
 use crate::report::{Location, Report};
 use crate::rfc::{Field, Number, PENDING_MARK, Rfc, Status, one_line};
-use crate::rust::Ignore;
+use crate::rust::{Ignore, Test};
 use crate::tree::parent;
 use crate::workspace::Workspace;
 use crate::{gate, lint};
@@ -39,7 +39,7 @@ impl Change {
             self.retire(old, number)?;
         }
         self.set_status(number, Status::Accepted)?;
-        self.prove(number, false)?;
+        self.prove(number, Vec::new())?;
         eprintln!("{number} is accepted. Commit it with its tests before you write the code.");
         Ok(())
     }
@@ -52,10 +52,17 @@ impl Change {
             rfc.status()
         );
         ensure!(rfc.is_unfinished(), "{number} has nothing pending");
+        let is_unignored =
+            |name: &&str| ignores(&self.project, rfc).any(|(test, _)| test.may_be(name));
+        let unignored = rfc
+            .pending_tests()
+            .filter(is_unignored)
+            .map(str::to_owned)
+            .collect();
         self.project.workspace = without_pending_marks(&self.project, rfc)?;
         self.reload()?;
         self.set_status(number, Status::Implemented)?;
-        self.prove(number, true)?;
+        self.prove(number, unignored)?;
         eprintln!("{number} is implemented.");
         Ok(())
     }
@@ -138,11 +145,11 @@ impl Change {
         Ok(())
     }
 
-    fn prove(&self, number: Number, implementing: bool) -> Result<()> {
+    fn prove(&self, number: Number, unignored: Vec<String>) -> Result<()> {
         let options = gate::Options {
             rfcs: vec![number],
             fresh: true,
-            implementing,
+            unignored,
             all_tests: false,
         };
         let mut report = Report::default();
@@ -188,20 +195,7 @@ fn without_pending_marks(project: &Project, rfc: &Rfc) -> Result<Workspace> {
         };
         tree.splice(&place, 1, &[joined.trim_end().to_owned()])?;
     }
-    for test in project
-        .scan
-        .tests
-        .iter()
-        .rev()
-        .filter(|test| rfc.pending_tests().any(|name| test.may_be(name)))
-    {
-        let Some(Ignore { span, .. }) = test
-            .ignore
-            .as_ref()
-            .filter(|ignore| ignore.reason == rfc.number.to_string())
-        else {
-            continue;
-        };
+    for (test, Ignore { span, .. }) in ignores(project, rfc) {
         let [first, last] =
             [span.start, span.end].map(|end| Location::new(&test.location.file, end.line));
         let before: String = tree.line(&first)?.chars().take(span.start.column).collect();
@@ -214,4 +208,22 @@ fn without_pending_marks(project: &Project, rfc: &Rfc) -> Result<Workspace> {
         )?;
     }
     Ok(workspace)
+}
+
+/// The tests that are pending under `rfc`, with their attributes, from the bottom of each file up.
+fn ignores<'a>(project: &'a Project, rfc: &'a Rfc) -> impl Iterator<Item = (&'a Test, &'a Ignore)> {
+    let named = project
+        .scan
+        .tests
+        .iter()
+        .rev()
+        .filter(|test| rfc.pending_tests().any(|name| test.may_be(name)));
+    named.filter_map(|test| {
+        Some((
+            test,
+            test.ignore
+                .as_ref()
+                .filter(|ignore| ignore.reason == rfc.number.to_string())?,
+        ))
+    })
 }

@@ -201,7 +201,6 @@ fn each_example_of_a_file_runs_its_own_code() {
 }
 
 #[test]
-#[ignore = "RFC 0001"]
 fn what_a_test_prints_is_not_a_result() {
     let toy = Fixture::new();
     // This goes around the harness's capture, as a child process does.
@@ -220,7 +219,6 @@ fn what_a_test_prints_is_not_a_result() {
 }
 
 #[test]
-#[ignore = "RFC 0001"]
 fn a_harness_of_its_own_is_left_alone() {
     let toy = Fixture::new();
     toy.append("Cargo.toml", "[[test]]\nname = \"own\"\nharness = false\n");

@@ -215,7 +215,6 @@ fn implement_promotes_pending_guarantees() {
 }
 
 #[test]
-#[ignore = "RFC 0002"]
 fn implement_leaves_no_test_ignored() {
     let toy = Fixture::accepted();
     toy.replace(LIB, "todo!(\"{x}\")", "x + x");
