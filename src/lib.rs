@@ -38,6 +38,9 @@ pub mod harness;
 #[cfg(feature = "data")]
 pub mod data;
 
+#[cfg(feature = "models")]
+pub mod models;
+
 pub use compile::{MemoryPlan, Settings};
 pub use device::Place;
 pub use dtype::{Complex32, Complex64, DType, Element, bf16, f16};

@@ -2,6 +2,8 @@
 
 mod common;
 
+#[cfg(feature = "cli")]
+mod command;
 mod cpu;
 mod graphs;
 mod memory;

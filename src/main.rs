@@ -1,0 +1,5 @@
+//! The `scull` command (RFC 0011).
+
+fn main() {
+    todo!()
+}

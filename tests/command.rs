@@ -1,0 +1,517 @@
+//! RFC 0011: the command, run as a user runs it.
+
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use fastrand::Rng;
+use scull::formats::Archive;
+use scull::models::Model;
+use serde_json::Value;
+
+/// A scratch folder in which the command runs.
+struct Folder(tempfile::TempDir);
+
+struct Printed {
+    out: String,
+    err: String,
+}
+
+impl Folder {
+    fn with(files: &[(&str, &str)]) -> Self {
+        let folder = Self(tempfile::tempdir().unwrap());
+        for (name, text) in files {
+            folder.write(name, text);
+        }
+        folder
+    }
+
+    /// `train.csv` with `rows` rows and `test.csv` with 500, all drawn by `row`.
+    fn drawn(header: &str, rows: usize, row: impl Fn(&mut Rng) -> String) -> Self {
+        let mut rng = Rng::with_seed(1);
+        let [train, test] = [rows, 500].map(|rows| {
+            (0..rows).fold(format!("{header}\n"), |text, _| {
+                text + &row(&mut rng) + "\n"
+            })
+        });
+        Self::with(&[("train.csv", &train), ("test.csv", &test)])
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn write(&self, name: &str, bytes: impl AsRef<[u8]>) {
+        std::fs::write(self.path(name), bytes).unwrap();
+    }
+
+    fn read(&self, name: &str) -> Vec<u8> {
+        std::fs::read(self.path(name)).unwrap()
+    }
+
+    fn text(&self, name: &str) -> String {
+        String::from_utf8(self.read(name)).unwrap()
+    }
+
+    fn copy_in(&self, folder: &str, names: &[&str]) {
+        for name in names {
+            std::fs::copy(Path::new(folder).join(name), self.path(name)).unwrap();
+        }
+    }
+
+    fn command(&self, line: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_scull"));
+        command.args(line.split_whitespace()).current_dir(&self.0);
+        command
+    }
+
+    #[track_caller]
+    fn exits(&self, line: &str, code: i32) -> Printed {
+        let output = self.command(line).output().unwrap();
+        let [out, err] =
+            [output.stdout, output.stderr].map(|text| String::from_utf8(text).unwrap());
+        assert_eq!(output.status.code(), Some(code), "scull {line}\n{err}");
+        Printed { out, err }
+    }
+
+    #[track_caller]
+    fn run(&self, line: &str) -> Printed {
+        self.exits(line, 0)
+    }
+
+    #[track_caller]
+    fn train(&self, flags: &str) -> Printed {
+        self.run(&format!("train train.csv --label y --out model {flags}"))
+    }
+
+    #[track_caller]
+    fn metrics(&self, file: &str) -> Value {
+        serde_json::from_str(&self.run(&format!("eval model {file} --json")).out).unwrap()
+    }
+
+    #[track_caller]
+    fn score(&self, metric: &str) -> f64 {
+        self.metrics("test.csv")[metric].as_f64().unwrap()
+    }
+
+    /// The cells of the predictions for `file`, without their header.
+    #[track_caller]
+    fn predict(&self, file: &str) -> Vec<Vec<String>> {
+        cells(&self.run(&format!("predict model {file}")).out)
+    }
+}
+
+fn cells(text: &str) -> Vec<Vec<String>> {
+    let rows = csv::Reader::from_reader(text.as_bytes()).into_deserialize();
+    rows.map(Result::unwrap).collect()
+}
+
+fn number(cell: &str) -> f64 {
+    cell.parse().unwrap()
+}
+
+#[track_caller]
+fn assert_has(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(text.contains(part), "{text}\nlacks {part:?}");
+    }
+}
+
+/// Rows whose label is a function of a value that both columns bear on, with a little noise.
+fn shop(rows: usize, label: fn(f64) -> String) -> Folder {
+    Folder::drawn("size,town,y", rows, |rng| {
+        let (size, town) = (rng.f64(), rng.usize(..3));
+        let value = size + town as f64 / 2.0 + (rng.f64() - 0.5) / 10.0;
+        format!(
+            "{size:.3},{},{}",
+            ["Ulm", "Bonn", "Kiel"][town],
+            label(value)
+        )
+    })
+}
+
+fn sold(value: f64) -> String {
+    if value > 1.0 { "yes" } else { "no" }.into()
+}
+
+fn grade(value: f64) -> String {
+    ["low", "fair", "high"][usize::from(value > 0.7) + usize::from(value > 1.3)].into()
+}
+
+/// Far from zero, so that a label squeezed through `f32` would lose its signal.
+fn price(value: f64) -> String {
+    format!("{:.2}", 1e10 + 100.0 * value)
+}
+
+/// Texts sorted by their class, each with one telling word among common ones.
+fn reviews() -> Folder {
+    let folder = Folder::drawn("y,review", 300, |rng| {
+        let class = rng.usize(..3);
+        let telling = [
+            ["good", "отлично"],
+            ["broken", "坏了"],
+            ["late", "verspätet"],
+        ][class];
+        let [a, b] = [(); 2].map(|()| rng.usize(..40));
+        format!("c{class},item w{a} was {} w{b}", telling[rng.usize(..2)])
+    });
+    let text = folder.text("train.csv");
+    let mut lines: Vec<_> = text.lines().collect();
+    lines[1..].sort_unstable();
+    folder.write("train.csv", lines.join("\n"));
+    folder
+}
+
+#[test]
+#[ignore = "RFC 0011"]
+fn adult_reaches_its_auc() {
+    let folder = Folder::with(&[]);
+    folder.copy_in("tests/data/adult", &["train.csv", "test.csv"]);
+    let printed = folder.run("train train.csv --label income --test test.csv --out model");
+    let auc = folder.score("auc");
+    assert!(auc >= 0.915, "{auc}");
+    assert_has(&printed.out, &["test", "16281 rows", &format!("{auc:.4}")]);
+}
+
+#[test]
+#[ignore = "RFC 0011"]
+fn every_task_learns_from_200_rows() {
+    let score = |label, metric| {
+        let folder = shop(200, label);
+        folder.train("");
+        folder.score(metric)
+    };
+    let scores = [
+        score(sold, "auc"),
+        score(grade, "accuracy"),
+        score(price, "rmse"),
+    ];
+    // A constant guess gives 0.5, 0.37 and 50.
+    assert!(
+        scores[0] > 0.97 && scores[1] > 0.85 && scores[2] < 10.0,
+        "{scores:?}"
+    );
+}
+
+#[test]
+#[ignore = "RFC 0011"]
+fn text_is_learned_from_a_sorted_file() {
+    let folder = reviews();
+    for model in ["linear", "fm", "deep"] {
+        folder.train(&format!("--model {model}"));
+        assert!(folder.score("accuracy") > 0.97, "{model}");
+    }
+}
+
+#[test]
+#[ignore = "RFC 0011"]
+fn models_differ_in_reach() {
+    // Neither column says anything about the label on its own.
+    let folder = Folder::drawn("a,b,y", 2000, |rng| {
+        let (a, b) = (rng.usize(..6), rng.usize(..6));
+        format!("a{a},b{b},{}", (a + b) % 2)
+    });
+    let aucs = ["linear", "fm", "deep"].map(|model| {
+        folder.train(&format!("--model {model}"));
+        folder.score("auc")
+    });
+    assert!(
+        aucs[0] < 0.65 && aucs[1] > 0.99 && aucs[2] > 0.99,
+        "{aucs:?}"
+    );
+}
+
+#[test]
+#[ignore = "RFC 0011"]
+fn training_stops_at_the_best_epoch() {
+    // The label is noise, so whatever training memorises only raises the held-out loss.
+    let folder = Folder::drawn("a,b,c,y", 600, |rng| {
+        let [a, b, c] = [(); 3].map(|()| rng.f32());
+        format!("{a},{b},{c},{}", rng.u8(..2))
+    });
+    let log = folder.train("--valid test.csv --epochs 200").err;
+    let epochs = log.lines().filter(|line| line.starts_with("epoch"));
+    let losses: Vec<f64> = epochs
+        .map(|line| number(line.rsplit(' ').next().unwrap()))
+        .collect();
+    let best = losses.iter().copied().fold(f64::INFINITY, f64::min);
+    assert!(
+        losses.len() < 100 && losses[losses.len() - 1] > best,
+        "{log}"
+    );
+    assert!((folder.score("log_loss") - best).abs() < 1e-4, "{log}");
+
+    assert_has(&folder.train("").out, &["held-out", "60 rows"]);
+    let stopped = folder.score("log_loss");
+    folder.train("--epochs 200");
+    assert!(stopped < folder.score("log_loss"));
+}
+
+#[test]
+#[ignore = "RFC 0011"]
+fn equal_runs_write_equal_files() {
+    let folder = shop(3000, grade);
+    let bytes = |flags| {
+        folder.train(flags);
+        folder.read("model")
+    };
+    let first = bytes("--threads 1");
+    folder.write("moved.csv", folder.read("train.csv"));
+    folder.run("train moved.csv --label y --out other --threads 3 --test test.csv");
+    assert!(first == folder.read("other"));
+    for flags in ["--seed 1", "--batch 7", "--epochs 1", "--model fm"] {
+        assert!(first != bytes(flags), "{flags}");
+    }
+}
+
+#[test]
+#[ignore = "RFC 0011"]
+fn the_schema_and_memory_are_printed() {
+    let folder = shop(200, sold);
+    let words = |flags| {
+        let log = folder.train(flags).err;
+        let before = log.split("\nepoch").next().unwrap();
+        before.split_whitespace().collect::<Vec<_>>().join(" ")
+    };
+    assert_has(
+        &words(""),
+        &[
+            "y binary positive \"yes\"",
+            "size number",
+            "town category",
+            "MiB",
+        ],
+    );
+    assert_has(
+        &words("--positive no --category size --text town"),
+        &["positive \"no\"", "size category", "town text"],
+    );
+    assert_has(
+        &words("--task multiclass --number size --ignore town"),
+        &["y multiclass", "size number", "town dropped"],
+    );
+    folder.write("later.csv", "size\n0.5\n");
+    assert_eq!(folder.predict("later.csv").len(), 1);
+}
+
+#[test]
+#[ignore = "RFC 0011"]
+fn predictions_line_up() {
+    let folder = shop(200, sold);
+    folder.train("");
+    folder.write("few.csv", "size,town\n0.1,Ulm\n0.9,Kiel\n,\n0.5,Paris\n");
+    let few = folder.run("predict model few.csv");
+    assert!(few.out.starts_with("prediction,probability_of_yes\n"));
+    let few = cells(&few.out);
+    assert_eq!([&few[0][0], &few[1][0]], ["no", "yes"]);
+
+    let rows = "Ulm;7;0,1\nKiel;7;0,9\n;;\nParis;7;0,5\n";
+    folder.write(
+        "many.csv",
+        format!("Town;extra;size\n{}", rows.repeat(9000)),
+    );
+    let many = folder.run("predict model many.csv");
+    let expected = few.iter().cycle().take(36_000);
+    assert!(cells(&many.out).iter().eq(expected));
+    assert_has(&many.err, &["\"town\": 9000 missing, 9000 not seen"]);
+
+    folder.write("none.csv", "size,town\n");
+    assert_eq!(folder.predict("none.csv").len(), 0);
+}
+
+#[test]
+#[ignore = "RFC 0011"]
+fn long_texts_are_scored() {
+    let folder = reviews();
+    folder.train("");
+    // Each text has most of the n-grams that the model knows.
+    let long = (0..40).fold("item was late".to_string(), |text, i| {
+        format!("{text} w{i} was verspätet w{i} item")
+    });
+    folder.write(
+        "long.csv",
+        format!("review\n{}", format!("{long}\n").repeat(600)),
+    );
+    let rows = folder.predict("long.csv");
+    assert_eq!((rows.len(), &*rows[0][0]), (600, "c2"));
+    assert!(rows.iter().all(|row| *row == rows[0]));
+}
+
+#[test]
+#[ignore = "RFC 0011"]
+fn a_closed_pipe_is_quiet() {
+    let folder = shop(200, sold);
+    folder.train("");
+    folder.write(
+        "many.csv",
+        format!("size,town\n{}", "0.5,Ulm\n".repeat(50_000)),
+    );
+    let mut command = folder.command("predict model many.csv");
+    let piped = command.stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut child = piped.spawn().unwrap();
+    drop(child.stdout.take());
+    let output = child.wait_with_output().unwrap();
+    assert!(
+        output.status.success() && output.stderr.is_empty(),
+        "{output:?}"
+    );
+}
+
+#[test]
+#[ignore = "RFC 0011"]
+fn metrics_match_the_predictions() {
+    // Each row's prediction and its label, and what `eval` says of them all.
+    let outcome = |label, flags| {
+        let folder = shop(200, label);
+        folder.train(flags);
+        let labels = cells(&folder.text("test.csv")).into_iter();
+        let rows = folder.predict("test.csv").into_iter().zip(labels);
+        let rows: Vec<_> = rows
+            .map(|(guess, mut row)| (guess, row.remove(2)))
+            .collect();
+        (rows, folder.metrics("test.csv"))
+    };
+    let check = |metrics: &Value, name: &str, terms: Vec<f64>, finish: fn(f64) -> f64| {
+        let expected = finish(terms.iter().sum::<f64>() / terms.len() as f64);
+        let found = metrics[name].as_f64().unwrap();
+        assert!(
+            (found - expected).abs() < 1e-3,
+            "{name}: {found} is not {expected}"
+        );
+    };
+    let keys = |metrics: &Value| metrics.as_object().unwrap().len();
+
+    // With the town alone, most pairs of rows tie.
+    let (rows, metrics) = outcome(sold, "--ignore size");
+    let [yes, no] = ["yes", "no"].map(|class| {
+        let chosen = rows.iter().filter(|(_, label)| label == class);
+        chosen
+            .map(|(guess, _)| number(&guess[1]))
+            .collect::<Vec<_>>()
+    });
+    let wins = |a: f64, b: f64| if a == b { 0.5 } else { f64::from(a > b) };
+    let pairs = yes
+        .iter()
+        .flat_map(|&a| no.iter().map(move |&b| wins(a, b)));
+    check(&metrics, "auc", pairs.collect(), |mean| mean);
+    let chances = yes.iter().copied().chain(no.iter().map(|p| 1.0 - p));
+    check(
+        &metrics,
+        "log_loss",
+        chances.map(f64::ln).collect(),
+        |mean| -mean,
+    );
+    assert_eq!((&metrics["rows"], keys(&metrics)), (&500.into(), 4));
+
+    let (rows, metrics) = outcome(grade, "");
+    let hits = rows
+        .iter()
+        .map(|(guess, label)| f64::from(guess[0] == *label));
+    check(&metrics, "accuracy", hits.collect(), |mean| mean);
+    assert_eq!(keys(&metrics), 3);
+
+    let (rows, metrics) = outcome(price, "");
+    let squares = rows
+        .iter()
+        .map(|(guess, label)| (number(&guess[0]) - number(label)).powi(2));
+    check(&metrics, "rmse", squares.collect(), f64::sqrt);
+    assert_eq!(keys(&metrics), 2);
+}
+
+#[test]
+#[ignore = "RFC 0011"]
+fn unseen_labels_are_reported() {
+    let folder = shop(200, grade);
+    folder.train("");
+    folder.write("later.csv", "size,town,y\n0.1,Ulm,low\n0.1,Ulm,superb\n");
+    assert_eq!(folder.metrics("later.csv")["accuracy"], 0.5);
+    assert_has(
+        &folder.run("eval model later.csv").err,
+        &["later.csv", "1 row(s)", "label", "count as wrong"],
+    );
+}
+
+#[test]
+#[ignore = "RFC 0011"]
+fn class_names_stay_text() {
+    let names = ["=1+1", "@home", "-1", "\"a,\u{1b}[2J\""];
+    let folder = Folder::drawn("x,y", 200, |rng| {
+        let class = rng.usize(..4);
+        format!("x{class},{}", names[class])
+    });
+    folder.train("");
+    folder.write("later.csv", "x\nx0\nx1\nx2\nx3\n");
+    let rows = folder.predict("later.csv");
+    let classes: Vec<_> = rows.iter().map(|row| &row[0]).collect();
+    assert_eq!(classes, ["'=1+1", "'@home", "-1", "a,\\u{1b}[2J"]);
+}
+
+#[test]
+#[ignore = "RFC 0011"]
+fn failures_lose_nothing() {
+    let folder = shop(200, sold);
+    folder.train("");
+    let mut bad = folder.text("train.csv");
+    writeln!(bad, "big,Ulm,no").unwrap();
+    folder.write("bad.csv", bad);
+    let files = || ["model", "train.csv", "test.csv"].map(|name| folder.read(name));
+    let before = files();
+    let place = "bad.csv, line 202, column \"size\"";
+    for (line, expected) in [
+        ("bad.csv --label y --out model", place),
+        ("train.csv --label y --out model --test bad.csv", place),
+        ("train.csv --label y --out model --valid bad.csv", place),
+        ("train.csv --label z --out model", "no column \"z\""),
+        ("train.csv --label y --out ./train.csv", "also an input"),
+        (
+            "train.csv --label y --out test.csv --test test.csv",
+            "also an input",
+        ),
+        ("train.csv --label y --out absent/model", "absent/model"),
+        ("train.csv --label y --out .", "not a file"),
+    ] {
+        let printed = folder.exits(&format!("train {line}"), 1);
+        assert_has(&printed.err, &[expected]);
+        assert!(
+            printed.out.is_empty() && !printed.err.contains("\nepoch"),
+            "{line}"
+        );
+    }
+    for flag in ["--epochs", "--batch", "--threads"] {
+        let line = format!("train train.csv --label y --out model {flag} 0");
+        assert_has(&folder.exits(&line, 2).err, &[flag]);
+    }
+    for verb in ["eval", "predict"] {
+        assert_has(
+            &folder.exits(&format!("{verb} model bad.csv"), 1).err,
+            &[place],
+        );
+    }
+    assert!(files() == before);
+    assert_eq!(std::fs::read_dir(folder.path("")).unwrap().count(), 4);
+}
+
+#[test]
+#[ignore = "RFC 0011"]
+fn bad_models_are_errors() {
+    let folder = Folder::with(&[("train.csv", "size,town,y\n1,Ulm,no\n2,Bonn,yes\n")]);
+    folder.train("--model linear");
+    let refusal = |name: &str| folder.exits(&format!("predict {name} train.csv"), 1).err;
+    assert_has(&refusal("absent"), &["absent"]);
+    assert_has(&refusal("train.csv"), &["train.csv"]);
+    Archive::default().write(folder.path("foreign")).unwrap();
+    assert_has(&refusal("foreign"), &["foreign", "not a scull model"]);
+
+    let mut newer = Archive::read(folder.path("model")).unwrap();
+    newer.metadata["version"] = 2.into();
+    newer.write(folder.path("newer")).unwrap();
+    assert_has(&refusal("newer"), &["newer", "version 2", "upgrade"]);
+
+    let bytes = folder.read("model");
+    for at in 0..bytes.len() {
+        let mut flipped = bytes.clone();
+        flipped[at] ^= 1;
+        folder.write("flipped", flipped);
+        assert!(Model::load(folder.path("flipped")).is_err(), "byte {at}");
+    }
+}
