@@ -1,5 +1,7 @@
-//! The `scull` command (RFC 0011).
+//! The `scull` command (RFC 0011). It uses the library as any other program would.
 
-fn main() {
-    todo!()
+mod cli;
+
+fn main() -> std::process::ExitCode {
+    cli::main()
 }

@@ -163,7 +163,6 @@ fn reviews() -> Folder {
 }
 
 #[test]
-#[ignore = "RFC 0011"]
 fn adult_reaches_its_auc() {
     let folder = Folder::with(&[]);
     folder.copy_in("tests/data/adult", &["train.csv", "test.csv"]);
@@ -174,7 +173,6 @@ fn adult_reaches_its_auc() {
 }
 
 #[test]
-#[ignore = "RFC 0011"]
 fn every_task_learns_from_200_rows() {
     let score = |label, metric| {
         let folder = shop(200, label);
@@ -194,7 +192,6 @@ fn every_task_learns_from_200_rows() {
 }
 
 #[test]
-#[ignore = "RFC 0011"]
 fn text_is_learned_from_a_sorted_file() {
     let folder = reviews();
     for model in ["linear", "fm", "deep"] {
@@ -204,7 +201,6 @@ fn text_is_learned_from_a_sorted_file() {
 }
 
 #[test]
-#[ignore = "RFC 0011"]
 fn models_differ_in_reach() {
     // Neither column says anything about the label on its own.
     let folder = Folder::drawn("a,b,y", 2000, |rng| {
@@ -222,7 +218,6 @@ fn models_differ_in_reach() {
 }
 
 #[test]
-#[ignore = "RFC 0011"]
 fn training_stops_at_the_best_epoch() {
     // The label is noise, so whatever training memorises only raises the held-out loss.
     let folder = Folder::drawn("a,b,c,y", 600, |rng| {
@@ -248,7 +243,6 @@ fn training_stops_at_the_best_epoch() {
 }
 
 #[test]
-#[ignore = "RFC 0011"]
 fn equal_runs_write_equal_files() {
     let folder = shop(3000, grade);
     let bytes = |flags| {
@@ -265,7 +259,6 @@ fn equal_runs_write_equal_files() {
 }
 
 #[test]
-#[ignore = "RFC 0011"]
 fn the_schema_and_memory_are_printed() {
     let folder = shop(200, sold);
     let words = |flags| {
@@ -295,7 +288,6 @@ fn the_schema_and_memory_are_printed() {
 }
 
 #[test]
-#[ignore = "RFC 0011"]
 fn predictions_line_up() {
     let folder = shop(200, sold);
     folder.train("");
@@ -320,7 +312,6 @@ fn predictions_line_up() {
 }
 
 #[test]
-#[ignore = "RFC 0011"]
 fn long_texts_are_scored() {
     let folder = reviews();
     folder.train("");
@@ -338,7 +329,6 @@ fn long_texts_are_scored() {
 }
 
 #[test]
-#[ignore = "RFC 0011"]
 fn a_closed_pipe_is_quiet() {
     let folder = shop(200, sold);
     folder.train("");
@@ -358,7 +348,6 @@ fn a_closed_pipe_is_quiet() {
 }
 
 #[test]
-#[ignore = "RFC 0011"]
 fn metrics_match_the_predictions() {
     // Each row's prediction and its label, and what `eval` says of them all.
     let outcome = |label, flags| {
@@ -419,7 +408,6 @@ fn metrics_match_the_predictions() {
 }
 
 #[test]
-#[ignore = "RFC 0011"]
 fn unseen_labels_are_reported() {
     let folder = shop(200, grade);
     folder.train("");
@@ -432,7 +420,6 @@ fn unseen_labels_are_reported() {
 }
 
 #[test]
-#[ignore = "RFC 0011"]
 fn class_names_stay_text() {
     let names = ["=1+1", "@home", "-1", "\"a,\u{1b}[2J\""];
     let folder = Folder::drawn("x,y", 200, |rng| {
@@ -447,7 +434,6 @@ fn class_names_stay_text() {
 }
 
 #[test]
-#[ignore = "RFC 0011"]
 fn failures_lose_nothing() {
     let folder = shop(200, sold);
     folder.train("");
@@ -492,7 +478,6 @@ fn failures_lose_nothing() {
 }
 
 #[test]
-#[ignore = "RFC 0011"]
 fn bad_models_are_errors() {
     let folder = Folder::with(&[("train.csv", "size,town,y\n1,Ulm,no\n2,Bonn,yes\n")]);
     folder.train("--model linear");

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use proptest::prelude::*;
 use scull::data::{Encoder, Examples, Kind, Labels, Options, Reader, Result, Schema, Table, Task};
+use scull::formats::Archive;
 use tempfile::TempDir;
 
 use crate::common::cases;
@@ -133,6 +134,18 @@ fn kinds_follow_the_rules() {
     let found = kinds(&Options::new("y"));
     assert_eq!(found[..5], [Dropped; 5]);
     assert_eq!(found[5..], [Number, Ids, Category, Category, Text]);
+}
+
+#[test]
+fn numbers_with_units_are_pointed_out() {
+    let text = generate("cost,share,mass,code,y", 40, |i| {
+        format!("\"-$1,{i:03}.50\",{}%,{i}.5 kg,A{},{}", i % 7, i % 5, i % 2)
+    });
+    let features = infer(text, &Options::new("y")).unwrap().features;
+    let pointed_out = features
+        .iter()
+        .map(|f| f.reason.contains("remove the unit"));
+    assert_eq!(pointed_out.collect::<Vec<_>>(), [true, true, true, false]);
 }
 
 #[test]
@@ -494,12 +507,13 @@ fn pieces_equal_the_whole() {
 #[test]
 fn encoders_are_repeatable() {
     let (encoder, examples, _) = fit(every_kind()).unwrap();
-    let saved = serde_json::to_string(&encoder).unwrap();
-    assert_eq!(
-        saved,
-        serde_json::to_string(&fit(every_kind()).unwrap().0).unwrap()
-    );
-    let restored: Encoder = serde_json::from_str(&saved).unwrap();
+    let [saved, again] = [encoder, fit(every_kind()).unwrap().0].map(|encoder| {
+        let mut archive = Archive::default();
+        encoder.store(&mut archive).unwrap();
+        archive
+    });
+    assert!(saved.metadata == again.metadata && saved.tensors == again.tensors);
+    let restored = Encoder::restore(&saved).unwrap();
     assert_eq!(encode(&restored, &every_kind()).unwrap(), examples);
 }
 

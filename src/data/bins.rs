@@ -1,19 +1,17 @@
 //! A number as a quantile bin, a rank and a z-score.
 
-use serde::{Deserialize, Serialize};
-
 pub(super) const MAX_BINS: usize = 256;
 /// Numbers are clamped to this size, so that their squares and sums stay finite.
 pub(super) const MAX_NUMBER: f64 = 1e100;
 /// Outliers keep their own bins, but may not swamp the network's other inputs.
 const MAX_Z_SCORE: f64 = 4.0;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub(super) struct Bins {
     /// For each bin in rising order, its upper edge and the rank of its middle row.
-    bins: Vec<(f64, f32)>,
-    mean: f64,
-    deviation: f64,
+    pub bins: Vec<(f64, f32)>,
+    pub mean: f64,
+    pub deviation: f64,
 }
 
 impl Bins {

@@ -41,6 +41,17 @@ impl Reading {
     }
 }
 
+/// Whether `cell` is a number with a currency sign before it or a unit after it.
+pub(super) fn has_unit(cell: &str) -> bool {
+    let amount = cell
+        .trim_start_matches(['-', '$', '€', '£', '¥', '₹', ' '])
+        .trim_end_matches(|c: char| !c.is_ascii_digit());
+    !amount.is_empty()
+        && amount
+            .bytes()
+            .all(|b| b.is_ascii_digit() || b",.".contains(&b))
+}
+
 /// The digits of a whole number without its padding: `+007.0` gives `7`. This works on the text,
 /// because a float would merge ids above 2^53.
 pub(super) fn whole_digits(cell: &str) -> Option<&str> {

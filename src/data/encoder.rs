@@ -1,7 +1,5 @@
 //! What training learned about each column's values, and how that turns rows into examples.
 
-use serde::{Deserialize, Serialize};
-
 use super::bins::Bins;
 use super::cell::is_missing;
 use super::table::Column;
@@ -16,19 +14,19 @@ const UNSEEN: u32 = 1;
 const FIRST_VALUE: u32 = 2;
 
 /// Turns any table that has the training columns into examples of one [`Layout`].
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Encoder {
-    columns: Vec<ColumnEncoder>,
+    pub(super) columns: Vec<ColumnEncoder>,
 }
 
 /// A number has bins, a category has a vocabulary, and ids have both.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-struct ColumnEncoder {
-    name: String,
-    kind: Kind,
-    bins: Option<Bins>,
-    vocabulary: Option<Vocabulary>,
-    text: Option<TextWeights>,
+#[derive(Clone, Debug)]
+pub(super) struct ColumnEncoder {
+    pub name: String,
+    pub kind: Kind,
+    pub bins: Option<Bins>,
+    pub vocabulary: Option<Vocabulary>,
+    pub text: Option<TextWeights>,
 }
 
 impl Encoder {
@@ -116,14 +114,13 @@ impl Encoder {
 impl ColumnEncoder {
     fn fit(column: Column, kind: Kind) -> Result<Self> {
         let mut bins = None;
-        if matches!(kind, Kind::Number | Kind::Ids) {
+        if kind.has_bins() {
             let counted = column.numbers()?.into_iter().zip(column.counts());
             bins = Some(Bins::fit(
                 counted.filter_map(|(number, count)| Some((number?, count))),
             ));
         }
-        let has_values = matches!(kind, Kind::Category | Kind::Ids);
-        let vocabulary = has_values.then(|| Vocabulary::fit(column.values()));
+        let vocabulary = kind.has_values().then(|| Vocabulary::fit(column.values()));
         let text = (kind == Kind::Text).then(|| TextWeights::fit(column));
         Ok(Self {
             name: column.name.into(),

@@ -50,6 +50,16 @@ pub struct Examples {
     pub gaps: Vec<Gap>,
 }
 
+impl Examples {
+    /// The memory that the examples take.
+    pub fn bytes(&self) -> usize {
+        let bags = self.texts.iter().map(|bags| {
+            size_of_val(&*bags.ends) + size_of_val(&*bags.ids) + size_of_val(&*bags.weights)
+        });
+        size_of_val(&*self.ids) + size_of_val(&*self.numbers) + bags.sum::<usize>()
+    }
+}
+
 /// Lists of weighted ids, each of any length, stored end to end.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Bags {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::bins::MAX_BINS;
-use super::cell::{Reading, is_missing, quote, whole_digits};
+use super::cell::{Reading, has_unit, is_missing, quote, whole_digits};
 use super::table::Column;
 use super::{Error, Result};
 
@@ -31,6 +31,16 @@ pub enum Kind {
     Text,
     /// Not used.
     Dropped,
+}
+
+impl Kind {
+    pub(super) fn has_bins(self) -> bool {
+        matches!(self, Self::Number | Self::Ids)
+    }
+
+    pub(super) fn has_values(self) -> bool {
+        matches!(self, Self::Category | Self::Ids)
+    }
 }
 
 impl fmt::Display for Kind {
@@ -100,16 +110,18 @@ impl<'a> Profile<'a> {
         Ok(false)
     }
 
-    /// Says why a column that is mostly numbers is not read as numbers.
+    /// Says why a column that looks like numbers is not read as numbers.
     pub fn remark(&self) -> Option<String> {
-        let value = self
-            .first_word()
-            .filter(|_| self.numbers.rows >= self.others.rows)?;
-        Some(format!(
-            "{} on line {} is not a number",
-            quote(value),
-            self.column.place(value).line
-        ))
+        let value = self.first_word()?;
+        let shown = quote(value);
+        if self.numbers.rows >= self.others.rows {
+            let line = self.column.place(value).line;
+            return Some(format!("{shown} on line {line} is not a number"));
+        }
+        let mut words = self.values_read_as(|reading| reading == Reading::Other);
+        words
+            .all(has_unit)
+            .then(|| format!("if {shown} is a quantity, remove the unit"))
     }
 
     /// The column's kind, and the evidence for it.
@@ -139,10 +151,12 @@ impl<'a> Profile<'a> {
         if (words >= 2.0 && 2 * distinct > rows) || (words >= 4.0 && distinct > MAX_BINS) {
             return Ok((Kind::Text, self.summary()));
         }
+        let remark = self.remark();
         if rows >= MIN_ROWS_TO_DROP && 20 * distinct >= 19 * rows {
-            return dropped("differs in nearly every row; --text keeps it");
+            let remedy = remark.as_deref().unwrap_or("--text keeps it");
+            return dropped(&format!("differs in nearly every row; {remedy}"));
         }
-        let remark = self.remark().map(|remark| format!("; {remark}"));
+        let remark = remark.map(|remark| format!("; {remark}"));
         Ok((Kind::Category, self.summary() + &remark.unwrap_or_default()))
     }
 

@@ -18,6 +18,7 @@ mod ngrams;
 mod reader;
 mod schema;
 mod source;
+mod stored;
 mod table;
 mod target;
 mod text;

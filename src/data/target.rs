@@ -19,6 +19,7 @@ const AFFIRMATIVE: [&str; 6] = ["yes", "y", "true", "t", "positive", "pos"];
 /// What a model predicts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 pub enum Task {
     /// One of two classes.
     Binary,
@@ -39,13 +40,13 @@ impl fmt::Display for Task {
 }
 
 /// The label's column, its task and its classes.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Target {
-    name: String,
-    task: Task,
-    classes: Vec<String>,
+    pub(super) name: String,
+    pub(super) task: Task,
+    pub(super) classes: Vec<String>,
     /// Numbers the classes in the same order.
-    vocabulary: Vocabulary,
+    pub(super) vocabulary: Vocabulary,
 }
 
 impl Target {
@@ -83,7 +84,7 @@ impl Target {
                 value: value.into(),
                 classes: self.classes.clone(),
             }),
-            class => Ok(class.filter(|&class| (class as usize) < self.classes.len())),
+            class => Ok(class),
         };
         let classes: Vec<_> = column.values().map(class_of).collect::<Result<_>>()?;
         Ok(Labels::Classes(

@@ -1,7 +1,5 @@
 //! A text as a bag of n-grams with TF-IDF weights.
 
-use serde::{Deserialize, Serialize};
-
 use super::Bags;
 use super::cell::is_missing;
 use super::ngrams::{BUCKETS, Ngrams};
@@ -9,8 +7,8 @@ use super::table::Column;
 
 /// The buckets that training saw, in rising order, each with its inverse document frequency.
 /// A bucket's place in this list is its id.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct TextWeights(Vec<(u32, f32)>);
+#[derive(Clone, Debug)]
+pub(super) struct TextWeights(pub Vec<(u32, f32)>);
 
 impl TextWeights {
     pub fn fit(column: Column) -> Self {

@@ -1,6 +1,5 @@
 //! Numbering a category's values, so that spellings of one value share a number.
 
-use serde::{Deserialize, Serialize};
 use string_interner::{DefaultStringInterner, Symbol};
 
 use super::cell::{is_missing, normalize, whole_digits};
@@ -8,10 +7,10 @@ use super::cell::{is_missing, normalize, whole_digits};
 /// With more values than this that differ only in case, the case is no slip but part of the value.
 const MAX_CASE_SLIPS: usize = 16;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub(super) struct Vocabulary {
-    keys: DefaultStringInterner,
-    keeps_case: bool,
+    pub keys: DefaultStringInterner,
+    pub keeps_case: bool,
 }
 
 impl Vocabulary {
@@ -35,7 +34,8 @@ impl Vocabulary {
         Self::new(values, self.keeps_case)
     }
 
-    fn new<'a>(values: impl Iterator<Item = &'a str>, keeps_case: bool) -> Self {
+    /// Numbers `values` in their order.
+    pub fn new<'a>(values: impl Iterator<Item = &'a str>, keeps_case: bool) -> Self {
         let (mut keys, mut buffer) = (DefaultStringInterner::new(), String::new());
         for value in values {
             keys.get_or_intern(key(value, keeps_case, &mut buffer));

@@ -155,6 +155,7 @@ fn notes(header: &Metadata) -> Result<Notes> {
     };
     let notes: Notes = serde_json::from_str(text)
         .map_err(|error| Error::Invalid(format!("its metadata is damaged: {error}")))?;
+    ensure!(notes.version > 0, "its metadata is damaged: version 0");
     ensure!(
         notes.version <= VERSION,
         "it has format version {}, which needs a newer scull",

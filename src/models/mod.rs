@@ -1,65 +1,26 @@
 //! Ready-made models for tables (RFC 0011).
-#![allow(missing_docs, unused)]
+//!
+//! A [`Training`] fits a [`Model`] to a table, and a [`Scorer`] runs that model on other rows.
+//!
+//! Everything here is built from the crate's public API, and nothing here prints.
 
-use std::path::Path;
+mod batch;
+mod dataset;
+mod error;
+mod file;
+mod head;
+mod learner;
+mod metrics;
+mod model;
+mod network;
+mod scorer;
+mod training;
 
-use crate::data::{Schema, Table};
-
-pub type Result<T> = std::result::Result<T, crate::Error>;
-
-#[derive(Default)]
-pub struct Recipe {
-    pub epochs: Option<usize>,
-}
-
-pub struct Progress;
-pub struct Dataset;
-pub struct Training;
-pub struct Model;
-pub struct Scorer;
-
-pub struct Trained {
-    pub model: Model,
-}
-
-pub struct Metrics {
-    pub auc: Option<f64>,
-}
-
-impl Training {
-    pub fn new(table: &Table, schema: &Schema, recipe: Recipe) -> Result<Self> {
-        todo!()
-    }
-
-    pub fn run(self, observe: impl FnMut(Progress)) -> Result<Trained> {
-        todo!()
-    }
-}
-
-impl Model {
-    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        todo!()
-    }
-
-    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        todo!()
-    }
-
-    pub fn columns(&self) -> Vec<&str> {
-        todo!()
-    }
-
-    pub fn dataset(&self, table: &Table) -> Result<Dataset> {
-        todo!()
-    }
-
-    pub fn scorer(&self, threads: usize) -> Result<Scorer> {
-        todo!()
-    }
-}
-
-impl Scorer {
-    pub fn evaluate(&mut self, dataset: &Dataset) -> Result<Metrics> {
-        todo!()
-    }
-}
+pub use dataset::Dataset;
+pub use error::{Error, Result};
+pub use head::Prediction;
+pub use metrics::Metrics;
+pub use model::Model;
+pub use network::Family;
+pub use scorer::Scorer;
+pub use training::{Memory, Progress, Recipe, Trained, Training};

@@ -1,0 +1,72 @@
+//! Arguments in, text out. Results go to stdout; progress, notes and errors go to stderr.
+
+mod eval;
+mod files;
+mod predict;
+mod progress;
+mod train;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::Parser;
+use scull::Settings;
+use scull::data::printable;
+
+type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+const EXAMPLES: &str = "\
+Examples:
+  scull train sales.csv --label sold --out sales.model
+  scull eval sales.model last-week.csv
+  scull predict sales.model new.csv > predictions.csv";
+
+/// Trains a model of one column of a CSV file, and predicts that column for other rows.
+#[derive(Parser)]
+#[command(name = "scull", version, after_help = EXAMPLES)]
+enum Command {
+    /// Train a model and save it
+    Train(Box<train::Train>),
+    /// Measure a model on labelled rows
+    Eval(eval::Eval),
+    /// Write a prediction for each row, as CSV
+    Predict(predict::Predict),
+}
+
+#[derive(clap::Args)]
+struct Threads {
+    /// Threads to use, which changes no result [default: all cores]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    threads: Option<u16>,
+}
+
+impl Threads {
+    fn count(&self) -> usize {
+        self.threads
+            .map_or(Settings::default().threads, usize::from)
+    }
+}
+
+pub fn main() -> ExitCode {
+    let outcome = match Command::parse() {
+        Command::Train(train) => train.run(),
+        Command::Eval(eval) => eval.run(),
+        Command::Predict(predict) => predict.run(),
+    };
+    let Err(error) = outcome else {
+        return ExitCode::SUCCESS;
+    };
+    // A reader such as `head` has all that it wants.
+    if error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe) {
+        return ExitCode::SUCCESS;
+    }
+    say(format_args!("error: {error}"));
+    ExitCode::FAILURE
+}
+
+/// Writes to stderr. Unlike `eprintln!`, it lets training go on when nobody is listening.
+fn say(message: impl std::fmt::Display) {
+    for line in message.to_string().lines() {
+        let _ = writeln!(io::stderr(), "{}", printable(line));
+    }
+}
