@@ -1,6 +1,7 @@
 //! One module per RFC. Each test holds a guarantee that its RFC names.
 
 mod common;
+mod instances;
 
 #[cfg(feature = "cli")]
 mod command;
@@ -8,6 +9,7 @@ mod cpu;
 mod graphs;
 mod memory;
 mod operators;
+mod planners;
 mod selected_rows;
 #[cfg(feature = "data")]
 mod tables;

@@ -1,10 +1,12 @@
 //! Gives tensors offsets in one arena. It knows sizes and orders, and never operators.
 
+mod packing;
 mod planners;
 mod pool;
 mod verify;
 
-pub use planners::{LargestFirst, NoReuse, Planner};
+pub use packing::Packing;
+pub use planners::{Combined, Fit, LargestFirst, LowestFirst, NoReuse, Planner, Search};
 pub use pool::{ArenaPlan, TensorPool};
 
 /// A range of bytes to be placed, and when it is alive.

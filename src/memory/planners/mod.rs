@@ -52,3 +52,49 @@ impl Planner for LargestFirst {
         offsets
     }
 }
+
+#[derive(Clone, Copy, Debug)]
+pub struct LowestFirst {
+    pub rounds: usize,
+}
+
+impl Planner for LowestFirst {
+    fn place(&self, blocks: &[Block]) -> Vec<usize> {
+        todo!()
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Search {
+    pub nodes: usize,
+}
+
+impl Planner for Search {
+    fn place(&self, blocks: &[Block]) -> Vec<usize> {
+        todo!()
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Combined {
+    pub nodes: usize,
+}
+
+impl Planner for Combined {
+    fn place(&self, blocks: &[Block]) -> Vec<usize> {
+        todo!()
+    }
+}
+
+impl Combined {
+    pub fn fit(&self, blocks: &[Block], capacity: usize) -> crate::Result<Fit> {
+        todo!()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Fit {
+    Fits(super::Packing),
+    Impossible { lower_bound: usize },
+    GaveUp(super::Packing),
+}
