@@ -239,3 +239,15 @@ fn extreme_blocks_are_planned_or_refused() {
     }
     assert!(Combined::default().fit(&blocks, usize::MAX).is_err());
 }
+
+#[test]
+#[ignore = "RFC 0013"]
+fn a_few_long_lives_do_not_fragment_the_arena() {
+    let life = |dice: &mut Dice| {
+        let longest = if dice.below(20) == 0 { 5000 } else { 20 };
+        dice.below(longest)
+    };
+    let blocks = scattered(20_000, 3, life);
+    let packing = Packing::new(&blocks, &Combined { nodes: 1_000_000 }).unwrap();
+    assert!(100 * packing.size() <= 103 * packing.lower_bound());
+}
