@@ -2,7 +2,7 @@
 
 use scull::memory::Block;
 
-/// A linear congruential generator, with Knuth's MMIX constants.
+/// Knuth's MMIX generator, fixed here so that no upgrade of a library changes the instances.
 pub struct Dice(pub u64);
 
 impl Dice {

@@ -85,7 +85,6 @@ fn any_blocks() -> impl Strategy<Value = Vec<Block>> {
 proptest! {
     #![proptest_config(cases(200))]
     #[test]
-    #[ignore = "RFC 0013"]
     fn plans_are_valid_and_aligned(blocks in any_blocks()) {
         let load = |now| blocks.iter().filter(|b| b.alive.contains(&now)).map(|b| b.bytes).sum();
         for planner in planners() {
@@ -100,14 +99,12 @@ proptest! {
     }
 
     #[test]
-    #[ignore = "RFC 0013"]
     fn the_default_is_no_worse_than_either_heuristic(blocks in any_blocks()) {
         let best = size(&blocks, LargestFirst).min(size(&blocks, LowestFirst { rounds: 1 }));
         prop_assert!(size(&blocks, Combined::default()) <= best);
     }
 
     #[test]
-    #[ignore = "RFC 0013"]
     fn largest_first_takes_the_lowest_gap(blocks in any_blocks()) {
         let packing = Packing::new(&blocks, &LargestFirst).unwrap();
         let placed = || blocks.iter().zip(packing.offsets().iter().copied());
@@ -123,7 +120,6 @@ proptest! {
 }
 
 #[test]
-#[ignore = "RFC 0013"]
 fn plans_repeat_in_any_order_of_blocks() {
     let blocks = scattered(300, 1, |dice| dice.below(60));
     let mut shuffled = blocks.clone();
@@ -140,12 +136,11 @@ fn plans_repeat_in_any_order_of_blocks() {
 }
 
 #[test]
-#[ignore = "RFC 0013"]
 fn the_search_agrees_with_brute_force() {
     let (mut above_the_bound, mut missed_by_greed) = (0, 0);
-    for seed in 0..6000 {
+    for seed in 0..12_000 {
         let load = 4 + seed as usize % 2;
-        let blocks = crowded(load, 8, seed);
+        let blocks = crowded(load, 14, seed);
         let best = (load..).find(|&capacity| can_fit(&blocks, capacity, &mut Vec::new()));
         let best = best.unwrap();
         assert_eq!(size(&blocks, Search { nodes: AMPLE }), best, "{blocks:?}");
@@ -155,11 +150,11 @@ fn the_search_agrees_with_brute_force() {
         above_the_bound += usize::from(best > load);
         missed_by_greed += usize::from(size(&blocks, LowestFirst { rounds: 1 }) > best);
     }
-    assert!(above_the_bound >= 10 && missed_by_greed >= 100);
+    assert!(above_the_bound >= 10, "{above_the_bound} {missed_by_greed}");
+    assert!(missed_by_greed >= 100, "{missed_by_greed}");
 }
 
 #[test]
-#[ignore = "RFC 0013"]
 fn giving_up_is_not_called_impossible() {
     let fit = |nodes, capacity| Combined { nodes }.fit(&knot(), capacity).unwrap();
     assert_eq!(fit(0, 3), Fit::Impossible { lower_bound: 4 });
@@ -174,7 +169,6 @@ fn giving_up_is_not_called_impossible() {
 }
 
 #[test]
-#[ignore = "RFC 0013"]
 fn the_search_finds_plans_with_no_gap() {
     for seed in 0..8 {
         let blocks = tiling(200, 1024, seed);
@@ -186,7 +180,6 @@ fn the_search_finds_plans_with_no_gap() {
 }
 
 #[test]
-#[ignore = "RFC 0013"]
 fn independent_stretches_are_solved_apart() {
     let mut blocks = vec![block(7, 0..100_000)];
     for seed in 0..100 {
@@ -198,7 +191,6 @@ fn independent_stretches_are_solved_apart() {
 }
 
 #[test]
-#[ignore = "RFC 0013"]
 fn planning_stops_at_the_lower_bound() {
     let chain: Vec<Block> = (0..50).map(|at| block(64, at..at + 2)).collect();
     assert_eq!(size(&chain, LowestFirst { rounds: usize::MAX }), 128);
@@ -207,7 +199,6 @@ fn planning_stops_at_the_lower_bound() {
 }
 
 #[test]
-#[ignore = "RFC 0013"]
 fn training_steps_come_within_one_percent() {
     for (seed, count) in [60, 300, 1000, 3000, 20_000].into_iter().enumerate() {
         let packing = Packing::new(&training(count, seed as u64), &Combined::default()).unwrap();
@@ -216,7 +207,6 @@ fn training_steps_come_within_one_percent() {
 }
 
 #[test]
-#[ignore = "RFC 0013"]
 fn more_rounds_shrink_a_plan() {
     let blocks = scattered(3000, 0, |dice| dice.below(400));
     let [one, many] = [1, 24].map(|rounds| Packing::new(&blocks, &LowestFirst { rounds }).unwrap());
@@ -225,7 +215,6 @@ fn more_rounds_shrink_a_plan() {
 }
 
 #[test]
-#[ignore = "RFC 0013"]
 fn extreme_blocks_are_planned_or_refused() {
     let unit = usize::MAX / 14;
     let enlarge = |b: Block| block(b.bytes * unit, b.alive.start..b.alive.end);
@@ -241,7 +230,6 @@ fn extreme_blocks_are_planned_or_refused() {
 }
 
 #[test]
-#[ignore = "RFC 0013"]
 fn a_few_long_lives_do_not_fragment_the_arena() {
     let life = |dice: &mut Dice| {
         let longest = if dice.below(20) == 0 { 5000 } else { 20 };

@@ -1,30 +1,56 @@
 //! A checked plan for a list of blocks.
 
-use super::{Block, Planner};
+use super::verify::verify;
+use super::{Block, Planner, height};
 use crate::Result;
+use crate::error::ensure;
 
 /// Offsets that are known not to overlap, with their size and its lower bound.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Packing;
+pub struct Packing {
+    offsets: Vec<usize>,
+    size: usize,
+    lower_bound: usize,
+}
 
 impl Packing {
     /// Runs a planner, and checks its plan.
     pub fn new(blocks: &[Block], planner: &dyn Planner) -> Result<Self> {
-        todo!()
+        check_total(blocks)?;
+        Self::checked(blocks, planner.place(blocks))
+    }
+
+    pub(super) fn checked(blocks: &[Block], offsets: Vec<usize>) -> Result<Self> {
+        Ok(Self {
+            lower_bound: verify(blocks, &offsets)?,
+            size: height(blocks, &offsets),
+            offsets,
+        })
     }
 
     /// Where each block starts.
     pub fn offsets(&self) -> &[usize] {
-        todo!()
+        &self.offsets
     }
 
     /// The arena's size in bytes.
     pub fn size(&self) -> usize {
-        todo!()
+        self.size
     }
 
     /// The most bytes alive at once. No plan is smaller.
     pub fn lower_bound(&self) -> usize {
-        todo!()
+        self.lower_bound
     }
+}
+
+/// Planners only add up sizes, so this one check keeps all their arithmetic in range.
+pub(super) fn check_total(blocks: &[Block]) -> Result<()> {
+    let mut sizes = blocks.iter().map(|block| block.bytes);
+    ensure!(
+        sizes.try_fold(0, usize::checked_add).is_some(),
+        "the sizes add up to more than {} bytes",
+        usize::MAX
+    );
+    Ok(())
 }

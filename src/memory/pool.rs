@@ -2,8 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::verify::verify;
-use super::{Block, Planner};
+use super::{Block, Packing, Planner};
 use crate::device::ALIGNMENT;
 use crate::error::ensure;
 use crate::{Error, Result};
@@ -57,19 +56,19 @@ impl TensorPool {
 
     /// Plans the arena, and checks the plan.
     pub fn finalize(&self, planner: &dyn Planner) -> Result<ArenaPlan> {
-        let offsets = planner.place(&self.blocks);
-        let lower_bound = verify(&self.blocks, &offsets)?;
-        let ends = offsets
-            .iter()
-            .zip(&self.blocks)
-            .map(|(offset, block)| offset + block.bytes);
+        let packing = Packing::new(&self.blocks, planner)?;
+        let offsets = packing.offsets();
+        ensure!(
+            offsets.iter().all(|offset| offset % ALIGNMENT == 0),
+            "the planner chose an offset that is not a multiple of {ALIGNMENT}"
+        );
         let named = self
             .indices
             .iter()
             .map(|(name, index)| (name.clone(), offsets[*index]));
         Ok(ArenaPlan {
-            size: ends.max().unwrap_or(0),
-            lower_bound,
+            size: packing.size(),
+            lower_bound: packing.lower_bound(),
             offsets: named.collect(),
         })
     }

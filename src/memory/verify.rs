@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use super::Block;
 use crate::Result;
-use crate::device::ALIGNMENT;
 use crate::error::ensure;
 
 /// Returns the most bytes that are alive at once.
@@ -12,6 +11,9 @@ pub(super) fn verify(blocks: &[Block], offsets: &[usize]) -> Result<usize> {
     ensure!(offsets.len() == blocks.len(), "the planner left blocks out");
     let mut events = Vec::new();
     for (index, block) in blocks.iter().enumerate() {
+        if block.is_empty() {
+            continue;
+        }
         events.extend([
             (block.alive.start, true, index),
             (block.alive.end, false, index),
@@ -28,7 +30,7 @@ pub(super) fn verify(blocks: &[Block], offsets: &[usize]) -> Result<usize> {
             continue;
         }
         ensure!(
-            start % ALIGNMENT == 0 && start.checked_add(bytes).is_some(),
+            start.checked_add(bytes).is_some(),
             "the planner chose the bad offset {start}"
         );
         let below = ends_by_start.range(..start + bytes).next_back();

@@ -1,12 +1,29 @@
-//! Ways to choose offsets.
+//! Ways to choose offsets (RFC 0013). No result depends on the clock or on a hash map's order.
 
-use std::cmp::Reverse;
+mod budget;
+mod combined;
+mod draft;
+mod largest_first;
+mod lowest_first;
+mod occupancy;
+mod search;
+mod skyline;
+mod timeline;
+mod waiting;
+
+pub use combined::{Combined, Fit};
+pub use largest_first::LargestFirst;
+pub use lowest_first::LowestFirst;
+pub use search::Search;
 
 use super::Block;
 
 /// Chooses where blocks lie in the arena.
 pub trait Planner: std::fmt::Debug {
     /// An offset for each block. Blocks that are alive together must not overlap.
+    ///
+    /// The sizes must add up to a `usize`. [`Packing::new`](super::Packing::new) checks that, and
+    /// the plan too.
     fn place(&self, blocks: &[Block]) -> Vec<usize>;
 }
 
@@ -23,78 +40,4 @@ impl Planner for NoReuse {
         });
         offsets.collect()
     }
-}
-
-/// Takes blocks by decreasing size, and puts each in the lowest gap that holds it.
-#[derive(Clone, Copy, Debug)]
-pub struct LargestFirst;
-
-impl Planner for LargestFirst {
-    fn place(&self, blocks: &[Block]) -> Vec<usize> {
-        let mut by_size: Vec<usize> = (0..blocks.len()).collect();
-        by_size.sort_by_key(|index| Reverse((blocks[*index].bytes, blocks[*index].alive.len())));
-        let mut offsets = vec![0; blocks.len()];
-        let mut placed_by_offset: Vec<(usize, &Block)> = Vec::new();
-        for index in by_size {
-            let (block, mut offset) = (&blocks[index], 0);
-            for (start, other) in &placed_by_offset {
-                if *start >= offset + block.bytes {
-                    break;
-                }
-                if other.alive.start < block.alive.end && block.alive.start < other.alive.end {
-                    offset = offset.max(start + other.bytes);
-                }
-            }
-            offsets[index] = offset;
-            let position = placed_by_offset.partition_point(|(start, _)| *start <= offset);
-            placed_by_offset.insert(position, (offset, block));
-        }
-        offsets
-    }
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct LowestFirst {
-    pub rounds: usize,
-}
-
-impl Planner for LowestFirst {
-    fn place(&self, blocks: &[Block]) -> Vec<usize> {
-        todo!()
-    }
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Search {
-    pub nodes: usize,
-}
-
-impl Planner for Search {
-    fn place(&self, blocks: &[Block]) -> Vec<usize> {
-        todo!()
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Combined {
-    pub nodes: usize,
-}
-
-impl Planner for Combined {
-    fn place(&self, blocks: &[Block]) -> Vec<usize> {
-        todo!()
-    }
-}
-
-impl Combined {
-    pub fn fit(&self, blocks: &[Block], capacity: usize) -> crate::Result<Fit> {
-        todo!()
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Fit {
-    Fits(super::Packing),
-    Impossible { lower_bound: usize },
-    GaveUp(super::Packing),
 }
