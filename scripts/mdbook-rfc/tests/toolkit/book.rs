@@ -22,11 +22,7 @@ fn assert_shows(page: &str, phrases: &[&str]) {
 #[test]
 fn pages_show_status_and_tests() {
     let toy = Fixture::new();
-    toy.replace(
-        RFC,
-        "\n## Alt",
-        "- (pending) It halves. Tests: `doubling::halves`\n\n## Alt",
-    );
+    toy.add_pending_guarantee();
     toy.append(
         TESTS,
         "mod other { #[test] fn doubles() { wrong_one() } }\n",
@@ -142,4 +138,16 @@ fn headers_stay_text() {
             "{file}"
         );
     }
+}
+
+#[test]
+#[ignore = "RFC 0002"]
+fn search_skips_the_source_of_tests() {
+    let toy = Fixture::new();
+    toy.append(CONFIG, "[output.html]\nhash-files = false\n");
+    toy.replace(TESTS, "assert_eq!", "/* marmalade */ assert_eq!");
+    assert_shows(&page(&toy, FIRST), &["marmalade"]);
+    let index = toy.read("target/book/searchindex.js");
+    assert_shows(&index, &["Doubling adds a number", "doubling::doubles"]);
+    assert!(!index.contains("marmalade"));
 }

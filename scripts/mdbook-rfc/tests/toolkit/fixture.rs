@@ -128,6 +128,14 @@ impl Fixture {
         file
     }
 
+    /// Adds a pending guarantee to RFC 0001, with its failing test.
+    pub fn add_pending_guarantee(&self) {
+        let guarantee = "- (pending) It halves. Tests: `doubling::halves`\n\n## Alt";
+        self.replace(RFC, "\n## Alt", guarantee);
+        let test = "#[test]\n#[ignore = \"RFC 0001\"]\nfn halves() { panic!() }\n";
+        self.append(TESTS, test);
+    }
+
     /// Gives the files a byte order mark and CRLF line endings.
     pub fn save_as_windows(&self) {
         for file in [RFC, GUIDE, CONFIG, LIB, TESTS, "book/src/SUMMARY.md"] {

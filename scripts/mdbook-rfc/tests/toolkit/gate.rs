@@ -54,15 +54,7 @@ fn pending_examples_only_compile() {
 
     let toy = Fixture::new();
     toy.append(RFC, "\n```rust,pending\npanic!();\n```\n");
-    toy.replace(
-        RFC,
-        "\n## Alt",
-        "- (pending) It halves. Tests: `doubling::halves`\n\n## Alt",
-    );
-    toy.append(
-        TESTS,
-        "#[test]\n#[ignore = \"RFC 0001\"]\nfn halves() { panic!() }\n",
-    );
+    toy.add_pending_guarantee();
     toy.check()
         .passes(&["1 ran", "1 only compiled", "1 held", "1 pending"]);
 }

@@ -435,3 +435,52 @@ fn windows_files() {
     std::fs::write(toy.path(RFC), b"# RFC 0001: Doubling\n\nCaf\xe9\n").unwrap();
     toy.check().fails(&["doubling.md:3", "UTF-8"]);
 }
+
+#[test]
+#[ignore = "RFC 0001"]
+fn fences_that_open_nothing() {
+    let toy = Fixture::new();
+    for text in [
+        "<details>\n```rust\npanic!();\n```\n</details>\n",
+        "> <div>\n> ~~~\n> panic!();\n> ~~~\n",
+        "A tick is missing:\n``rust\npanic!();\n``\n",
+        "Indented too far:\n    ```rust\n    panic!();\n    ```\n",
+    ] {
+        toy.write(GUIDE, &format!("# Guide\n\n{text}"));
+        toy.check()
+            .fails(&["guide.md:4", "opens no block", "found 1 problem"]);
+    }
+    toy.write(
+        GUIDE,
+        "<!--\n```rust\n```\n-->\n\n````markdown\n```rust\n```\n````\n\n```rust``` is a fence.\n",
+    );
+    toy.check().passes(&["1 ran"]);
+}
+
+#[test]
+#[ignore = "RFC 0001"]
+fn tests_inside_examples() {
+    let toy = Fixture::new();
+    let code = "mod tests {\n    #[test]\n    fn wrong() { panic!() }\n}";
+    toy.example("rust", code);
+    toy.check().fails(&["guide.md:6", "`wrong` never runs"]);
+    toy.example("rust,no_run (shows a test)", code);
+    toy.check().passes(&["1 only compiled"]);
+}
+
+#[test]
+#[ignore = "RFC 0001"]
+fn invisible_characters() {
+    let toy = Fixture::new();
+    toy.catches(RFC, "# RFC", "#\u{a0}RFC", &["doubling.md:1", r"\u{a0}"]);
+    toy.catches(
+        RFC,
+        "- Governs",
+        "- Governs\u{200b}",
+        &["doubling.md:4", r"\u{200b}"],
+    );
+    toy.example("\u{a0}rust", "");
+    toy.check().fails(&["guide.md:3", r"\u{a0}rust"]);
+    toy.write(GUIDE, "# Guide\n\nText\r\r```rust\rpanic!();\r```\r");
+    toy.check().fails(&["guide.md:3", "carriage return"]);
+}
