@@ -66,7 +66,7 @@ impl Report {
     ) -> &mut Problem {
         self.problems.push_mut(Problem {
             location: location.clone(),
-            message: message.into(),
+            message: visible(&message.into()),
             remedy: remedy.into(),
             detail: String::new(),
         })
@@ -101,4 +101,13 @@ impl Report {
             count => bail!("found {count} problems"),
         }
     }
+}
+
+/// Spells out what cannot be seen, such as a no-break space, since that may be the very fault.
+fn visible(text: &str) -> String {
+    let spell = |letter: char| match letter {
+        '\'' | '"' | '\\' | '\n' => letter.to_string(),
+        _ => letter.escape_debug().to_string(),
+    };
+    text.chars().map(spell).collect()
 }

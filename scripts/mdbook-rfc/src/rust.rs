@@ -46,6 +46,17 @@ impl Scan {
         scan
     }
 
+    /// For code that has no file of its own.
+    pub fn of_code(code: &str) -> Self {
+        let mut scan = Self::default();
+        scan.visit(
+            Path::new(""),
+            tokens(code).unwrap_or_default(),
+            &mut Vec::new(),
+        );
+        scan
+    }
+
     fn visit(&mut self, file: &Path, tokens: Vec<TokenTree>, path: &mut Vec<String>) {
         let (mut is_test, mut ignore) = (false, None);
         for index in 0..tokens.len() {

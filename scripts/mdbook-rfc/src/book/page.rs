@@ -34,7 +34,7 @@ pub fn rfc(project: &Project, rfc: &Rfc) -> String {
         ));
         edits.push((guarantee.statement.end..guarantee.range.end, tests));
     }
-    finish(project, &rfc.document, &rfc.document, edits)
+    finish(project, &rfc.document, &rfc.document, edits) + SHOW_SOURCES
 }
 
 fn header(project: &Project, rfc: &Rfc) -> String {
@@ -59,7 +59,11 @@ fn header(project: &Project, rfc: &Rfc) -> String {
     format!("<dl class=\"rfc-header\">{rows}</dl>")
 }
 
-/// A test's name, which opens to show its source.
+/// Runs before mdBook's own script, which highlights the code.
+const SHOW_SOURCES: &str = "<script>for (const code of document.querySelectorAll('code[data-source]')) \
+    code.textContent = code.dataset.source;</script>\n";
+
+/// A test's name, which opens to show its source. That travels in an attribute, where search does not look.
 fn test(project: &Project, name: &str) -> String {
     let label = format!("<code>{}</code>", escape(name));
     let Some(test) = project.scan.test(name) else {
@@ -67,7 +71,7 @@ fn test(project: &Project, name: &str) -> String {
     };
     let source = escape(&format!("// {}\n{}", test.location, test.source));
     format!(
-        "<details class=\"rfc-test\"><summary>{label}</summary><pre><code class=\"language-rust noplayground\">{source}</code></pre></details>"
+        "<details class=\"rfc-test\"><summary>{label}</summary><pre><code class=\"language-rust noplayground\" data-source=\"{source}\"></code></pre></details>"
     )
 }
 

@@ -1,12 +1,18 @@
 //! The code blocks of a document, and the examples that they make.
 
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use pulldown_cmark::{CodeBlockKind, Event, Tag, TagEnd};
+use regex_lite::Regex;
 
 use super::Document;
 use super::fence::{Fence, Tags};
+use super::link::COMMENT;
 use crate::report::{Location, Report};
+
+static FENCE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?m)^[ \t>]*(```+|~~~+|``rust\b)[^`\n]*$").unwrap());
 
 pub struct Block {
     /// The line of the opening fence.
@@ -71,6 +77,18 @@ pub fn blocks(document: &Document) -> Vec<Block> {
         });
     }
     blocks
+}
+
+/// The first line that looks like a fence but that Markdown reads as text or HTML. Later ones may only be its echo.
+pub fn false_fence(document: &Document) -> Option<Location> {
+    let comments = COMMENT.find_iter(&document.text).map(|found| found.range());
+    let blocks = blocks(document).into_iter().map(|block| block.range);
+    let excused: Vec<_> = comments.chain(blocks).collect();
+    FENCE
+        .captures_iter(&document.text)
+        .filter_map(|line| Some(line.get(1)?.start()))
+        .find(|offset| !excused.iter().any(|range| range.contains(offset)))
+        .map(|offset| document.locate(offset))
 }
 
 /// The Rust blocks, each with its output. Faulty fences go to the report.

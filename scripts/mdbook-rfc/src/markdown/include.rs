@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::LazyLock;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use regex_lite::Regex;
 
 use crate::report::{Location, Report};
@@ -28,6 +28,13 @@ pub fn expand(tree: &Tree, path: &Path, report: &mut Report) -> Result<Vec<Piece
 
 fn lines(tree: &Tree, path: &Path) -> Result<Vec<Piece>> {
     let text = tree.read(path)?;
+    // mdBook's parser does not always end a line there, and so can miss a fence.
+    if let Some(index) = text.lines().position(|line| line.contains('\r')) {
+        let place = Location::new(path, index + 1);
+        bail!(
+            "{place}: a carriage return stands alone here; save the file with LF or CRLF line endings"
+        );
+    }
     Ok(text
         .lines()
         .zip(1..)

@@ -10,7 +10,8 @@ use super::document::{Document, MARKDOWN};
 
 static ATTRIBUTE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#"\s(href|src|id|name)\s*=\s*(?:"([^"]*)"|'([^']*)')"#).unwrap());
-static COMMENT: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?s)<!--.*?-->").unwrap());
+pub(super) static COMMENT: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?s)<!--.*?-->").unwrap());
 
 pub struct Link {
     pub destination: String,

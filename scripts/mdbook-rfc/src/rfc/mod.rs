@@ -61,7 +61,7 @@ impl Rfc {
             let number = Number::of_file(&document.path).unwrap_or(Number(1));
             report.error(
                 &document.top(),
-                "this RFC has no title",
+                format!("this RFC has no title, but starts with `{first_line}`"),
                 format!("start the file with `# {number}: Title`"),
             );
             return None;

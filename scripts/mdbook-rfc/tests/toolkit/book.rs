@@ -141,7 +141,6 @@ fn headers_stay_text() {
 }
 
 #[test]
-#[ignore = "RFC 0002"]
 fn search_skips_the_source_of_tests() {
     let toy = Fixture::new();
     toy.append(CONFIG, "[output.html]\nhash-files = false\n");

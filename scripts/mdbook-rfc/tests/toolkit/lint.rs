@@ -437,7 +437,6 @@ fn windows_files() {
 }
 
 #[test]
-#[ignore = "RFC 0001"]
 fn fences_that_open_nothing() {
     let toy = Fixture::new();
     for text in [
@@ -458,7 +457,6 @@ fn fences_that_open_nothing() {
 }
 
 #[test]
-#[ignore = "RFC 0001"]
 fn tests_inside_examples() {
     let toy = Fixture::new();
     let code = "mod tests {\n    #[test]\n    fn wrong() { panic!() }\n}";
@@ -469,7 +467,6 @@ fn tests_inside_examples() {
 }
 
 #[test]
-#[ignore = "RFC 0001"]
 fn invisible_characters() {
     let toy = Fixture::new();
     toy.catches(RFC, "# RFC", "#\u{a0}RFC", &["doubling.md:1", r"\u{a0}"]);
