@@ -1,7 +1,6 @@
 """Takes three published crates from `init` through `implement`, with the toolkit installed outside its checkout."""
 
 import argparse
-import itertools
 import json
 import shutil
 import tempfile
@@ -164,7 +163,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as temporary:
         for way in arguments.install or sources:
             toolkit = install((arguments.keep or Path(temporary)).resolve() / way, *sources[way])
-            for name, awkward in itertools.product(arguments.case or CASES, [False, True]):
+            # Both ways build the same program, so each takes one set of conditions.
+            awkward = way == "git"
+            for name in arguments.case or CASES:
                 with tempfile.TemporaryDirectory() as scratch:
                     adopt(toolkit, CASES[name], Path(scratch), awkward)
                 conditions = "CARGO_TARGET_DIR, spaces and CRLF" if awkward else "plain"

@@ -31,5 +31,5 @@ def write(file: Path, text: str, newline: str = "\n") -> None:
 def install(root: Path, *source: str | Path) -> Path:
     """Installs the toolkit under `root` as a user would, and returns the program."""
     root.mkdir(parents=True, exist_ok=True)
-    run(root, "cargo", "install", "--locked", "--root", root, *source)
+    run(root, "cargo", "install", "--locked", "--root", root, "--target-dir", root.parent / "build", *source)
     return root / "bin" / "mdbook-rfc"
