@@ -10,6 +10,7 @@ mod graphs;
 mod memory;
 mod operators;
 mod planners;
+mod pool;
 mod selected_rows;
 #[cfg(feature = "data")]
 mod tables;

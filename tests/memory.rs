@@ -1,7 +1,8 @@
 use std::sync::Arc;
 
 use proptest::prelude::*;
-use scull::memory::{Block, LargestFirst, NoReuse, Planner, TensorPool};
+use scull::memory::Lifespan::Forward;
+use scull::memory::{Block, LargestFirst, NoReuse, Planner, Spec, TensorPool};
 use scull::optim::{Adagrad, Adam};
 use scull::{DType, Graph, Init, Settings, Trainer};
 
@@ -14,8 +15,8 @@ proptest! {
         for planner in [&NoReuse as &dyn Planner, &LargestFirst] {
             let mut pool = TensorPool::new();
             for (index, (bytes, first, span)) in tensors.iter().enumerate() {
-                pool.request(&index.to_string(), *bytes, &[*first]).unwrap();
-                pool.extend(&index.to_string(), &[first + span]).unwrap();
+                pool.request(&index.to_string(), Spec::new(DType::U8, [*bytes]), &[*first], Forward).unwrap();
+                pool.extend(&index.to_string(), &[first + span], Forward).unwrap();
             }
             let plan = pool.finalize(planner).unwrap();
             prop_assert!(plan.size() >= plan.lower_bound());
@@ -34,10 +35,11 @@ proptest! {
     }
 }
 
-fn chain() -> TensorPool {
+fn chain() -> TensorPool<'static> {
     let mut pool = TensorPool::new();
     for order in 0..10 {
-        pool.request(&format!("t{order}"), 640, &[order, order + 1])
+        let spec = Spec::new(DType::U8, [640]);
+        pool.request(&format!("t{order}"), spec, &[order, order + 1], Forward)
             .unwrap();
     }
     pool

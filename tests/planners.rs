@@ -1,6 +1,6 @@
 use proptest::prelude::*;
 use scull::memory::{
-    Block, Combined, Fit, LargestFirst, LowestFirst, NoReuse, Packing, Planner, Search,
+    Block, Combined, Fit, LargestFirst, LowestFirst, NoReuse, Packing, Planner, Search, lower_bound,
 };
 
 use crate::common::cases;
@@ -238,4 +238,14 @@ fn a_few_long_lives_do_not_fragment_the_arena() {
     let blocks = scattered(20_000, 3, life);
     let packing = Packing::new(&blocks, &Combined { nodes: 1_000_000 }).unwrap();
     assert!(100 * packing.size() <= 103 * packing.lower_bound());
+}
+
+proptest! {
+    #![proptest_config(cases(200))]
+    #[test]
+    fn the_bound_needs_no_plan(blocks in any_blocks()) {
+        let load = |now| blocks.iter().filter(|b| b.alive.contains(&now)).map(|b| b.bytes).sum();
+        prop_assert_eq!(Some(lower_bound(&blocks)), (0..42).map(load).max());
+        prop_assert_eq!(lower_bound(&vec![block(usize::MAX, 0..1); 2]), usize::MAX);
+    }
 }

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use crate::Result;
-use crate::memory::{Planner, TensorPool};
+use crate::memory::{Lifespan, Planner, Spec, TensorPool};
+use crate::{DType, Result};
 
 /// A memory that needs a place, and the first and last tasks that use it.
 #[derive(Clone, Debug)]
@@ -26,7 +26,8 @@ impl Arena {
         let bytes = |need: &Need| need.bytes.max(1);
         let mut pool = TensorPool::new();
         for (memory, need) in needs {
-            pool.request(&memory.to_string(), bytes(need), &[need.first, need.last])?;
+            let (spec, orders) = (Spec::new(DType::U8, [bytes(need)]), [need.first, need.last]);
+            pool.request(&memory.to_string(), spec, &orders, Lifespan::Iteration)?;
         }
         let plan = pool.finalize(planner)?;
         let ranges = needs.iter().map(|(memory, need)| {

@@ -94,19 +94,9 @@ impl Graph {
 
     #[track_caller]
     pub(crate) fn weight(&self, name: &str, ty: Type, init: Init, role: Role) -> Variable<'_> {
-        let broken = match &init {
-            _ if ty.shape.iter().any(|dim| dim.as_constant().is_none()) => {
-                Some("its shape cannot have symbols")
-            }
-            Init::Tensor(tensor) if tensor.shape().into_shape() != ty.shape => {
-                Some("its first values must have its shape")
-            }
-            Init::Uniform(scale) | Init::Normal(scale) if !scale.is_finite() => {
-                Some("the scale of its first values must be finite")
-            }
-            _ => None,
-        };
-        if let Some(rule) = broken {
+        let shape: Option<Vec<_>> = ty.shape.iter().map(|dim| dim.as_constant()).collect();
+        let shape = shape.ok_or("its shape cannot have symbols");
+        if let Err(rule) = shape.and_then(|shape| init.check(&shape)) {
             return self.refuse(&format!("weight \"{name}\""), &[], rule);
         }
         let weight = Weight {

@@ -4,7 +4,7 @@ use crate::Tensor;
 use crate::tensor::random::Draws;
 
 /// A parameter's first values. Random ones depend only on the seed, its name and the element.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Init {
     /// All zero.
     Zeros,
@@ -19,6 +19,19 @@ pub enum Init {
 }
 
 impl Init {
+    /// Whether it can fill a tensor of this shape. The error is the rule that it breaks.
+    pub(crate) fn check(&self, shape: &[usize]) -> Result<(), &'static str> {
+        match self {
+            Self::Tensor(tensor) if tensor.shape() != shape => {
+                Err("its first values must have its shape")
+            }
+            Self::Uniform(scale) | Self::Normal(scale) if !scale.is_finite() => {
+                Err("the scale of its first values must be finite")
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Calls `store` with each offset below `count`, and the value of element `first + offset`.
     /// Tensors are copied by the caller.
     #[inline(always)]

@@ -1,13 +1,15 @@
 //! Gives tensors offsets in one arena. It knows sizes and orders, and never operators.
 
+mod bound;
 mod packing;
 mod planners;
 mod pool;
 mod verify;
 
+pub use bound::lower_bound;
 pub use packing::Packing;
 pub use planners::{Combined, Fit, LargestFirst, LowestFirst, NoReuse, Planner, Search};
-pub use pool::{ArenaPlan, TensorPool};
+pub use pool::{AFTER_ALL, ArenaPlan, Lifespan, Rest, Spec, TensorPool};
 
 /// A range of bytes to be placed, and when it is alive.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -1,7 +1,7 @@
 //! A checked plan for a list of blocks.
 
 use super::verify::verify;
-use super::{Block, Planner, height};
+use super::{Block, Planner, height, lower_bound};
 use crate::Result;
 use crate::error::ensure;
 
@@ -21,8 +21,9 @@ impl Packing {
     }
 
     pub(super) fn checked(blocks: &[Block], offsets: Vec<usize>) -> Result<Self> {
+        verify(blocks, &offsets)?;
         Ok(Self {
-            lower_bound: verify(blocks, &offsets)?,
+            lower_bound: lower_bound(blocks),
             size: height(blocks, &offsets),
             offsets,
         })

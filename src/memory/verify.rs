@@ -6,8 +6,7 @@ use super::Block;
 use crate::Result;
 use crate::error::ensure;
 
-/// Returns the most bytes that are alive at once.
-pub(super) fn verify(blocks: &[Block], offsets: &[usize]) -> Result<usize> {
+pub(super) fn verify(blocks: &[Block], offsets: &[usize]) -> Result<()> {
     ensure!(offsets.len() == blocks.len(), "the planner left blocks out");
     let mut events = Vec::new();
     for (index, block) in blocks.iter().enumerate() {
@@ -21,12 +20,10 @@ pub(super) fn verify(blocks: &[Block], offsets: &[usize]) -> Result<usize> {
     }
     events.sort_unstable();
     let mut ends_by_start = BTreeMap::new();
-    let (mut load, mut peak) = (0, 0);
     for (order, is_birth, index) in events {
         let (start, bytes) = (offsets[index], blocks[index].bytes);
         if !is_birth {
             ends_by_start.remove(&start);
-            load -= bytes;
             continue;
         }
         ensure!(
@@ -39,8 +36,6 @@ pub(super) fn verify(blocks: &[Block], offsets: &[usize]) -> Result<usize> {
             "the planner overlapped two blocks at offset {start} and order {order}"
         );
         ends_by_start.insert(start, start + bytes);
-        load += bytes;
-        peak = peak.max(load);
     }
-    Ok(peak)
+    Ok(())
 }

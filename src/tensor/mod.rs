@@ -9,7 +9,7 @@ mod rows;
 pub(crate) mod walk;
 
 pub use dense::Tensor;
-pub(crate) use dense::row_major;
+pub(crate) use dense::{checked_count, row_major};
 pub use rows::{MergedRows, SelectedRows};
 
 /// The most axes that a tensor can have.

@@ -1,0 +1,88 @@
+//! The pool's names, and the source in which each one lies.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use super::Spec;
+use super::lifespan::Uses;
+use crate::error::ensure;
+use crate::{Error, Result};
+
+/// Every entry lies wholly inside its source, and has its type.
+#[derive(Debug, Default)]
+pub(super) struct Registry {
+    pub entries: BTreeMap<String, Entry>,
+    /// One that was re-parented stays here with no orders, so that the others keep their numbers.
+    pub sources: Vec<Source>,
+}
+
+/// A source, or a view of one.
+#[derive(Clone, Debug)]
+pub(super) struct Entry {
+    pub spec: Spec,
+    pub source: usize,
+    /// In elements, from the start of the source.
+    pub offset: usize,
+}
+
+impl Entry {
+    /// Its bytes, given where its source starts.
+    pub fn bytes_from(&self, base: usize) -> Range<usize> {
+        let start = base + self.offset * self.spec.dtype.size();
+        start..start + self.spec.bytes()
+    }
+
+    /// Checks that it lies inside a source of this name and size.
+    pub fn check_inside(&self, name: &str, source: &str, size: usize) -> Result<()> {
+        let (offset, count) = (self.offset, self.spec.count());
+        ensure!(
+            offset.checked_add(count).is_some_and(|end| end <= size),
+            "\"{name}\" would overrun \"{source}\": {count} elements from {offset} on, in {size}"
+        );
+        Ok(())
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Source {
+    pub name: String,
+    pub uses: Uses,
+}
+
+impl Source {
+    /// A managed tensor can never be handed to the caller.
+    pub fn check_extension(&self, more: &Uses) -> Result<()> {
+        ensure!(
+            more.is_managed() || !self.uses.is_managed(),
+            "\"{}\" is managed, so no part of it can be unmanaged",
+            self.name
+        );
+        Ok(())
+    }
+}
+
+impl Registry {
+    pub fn find(&self, name: &str) -> Result<(&Entry, &Source)> {
+        let unknown = || Error::Invalid(format!("the pool has no tensor \"{name}\""));
+        let entry = self.entries.get(name).ok_or_else(unknown)?;
+        Ok((entry, &self.sources[entry.source]))
+    }
+
+    pub fn spec_of(&self, source: &Source) -> &Spec {
+        &self.entries[&source.name].spec
+    }
+
+    pub fn check_new(&self, name: &str, spec: &Spec) -> Result<()> {
+        ensure!(!name.is_empty(), "a tensor needs a name");
+        ensure!(
+            !self.entries.contains_key(name),
+            "the pool already has a tensor \"{name}\""
+        );
+        spec.check(name)
+    }
+
+    pub fn check_view(&self, name: &str, view: &Entry) -> Result<()> {
+        let source = &self.sources[view.source];
+        view.check_inside(name, &source.name, self.spec_of(source).count())
+    }
+}
