@@ -10,15 +10,15 @@ use scull::models::Model;
 use serde_json::Value;
 
 /// A scratch folder in which the command runs.
-struct Folder(tempfile::TempDir);
+pub struct Folder(tempfile::TempDir);
 
-struct Printed {
-    out: String,
-    err: String,
+pub struct Printed {
+    pub out: String,
+    pub err: String,
 }
 
 impl Folder {
-    fn with(files: &[(&str, &str)]) -> Self {
+    pub fn with(files: &[(&str, &str)]) -> Self {
         let folder = Self(tempfile::tempdir().unwrap());
         for (name, text) in files {
             folder.write(name, text);
@@ -41,7 +41,7 @@ impl Folder {
         self.0.path().join(name)
     }
 
-    fn write(&self, name: &str, bytes: impl AsRef<[u8]>) {
+    pub fn write(&self, name: &str, bytes: impl AsRef<[u8]>) {
         std::fs::write(self.path(name), bytes).unwrap();
     }
 
@@ -66,7 +66,7 @@ impl Folder {
     }
 
     #[track_caller]
-    fn exits(&self, line: &str, code: i32) -> Printed {
+    pub fn exits(&self, line: &str, code: i32) -> Printed {
         let output = self.command(line).output().unwrap();
         let [out, err] =
             [output.stdout, output.stderr].map(|text| String::from_utf8(text).unwrap());
@@ -75,7 +75,7 @@ impl Folder {
     }
 
     #[track_caller]
-    fn run(&self, line: &str) -> Printed {
+    pub fn run(&self, line: &str) -> Printed {
         self.exits(line, 0)
     }
 
@@ -101,7 +101,7 @@ impl Folder {
     }
 }
 
-fn cells(text: &str) -> Vec<Vec<String>> {
+pub fn cells(text: &str) -> Vec<Vec<String>> {
     let rows = csv::Reader::from_reader(text.as_bytes()).into_deserialize();
     rows.map(Result::unwrap).collect()
 }
@@ -111,7 +111,7 @@ fn number(cell: &str) -> f64 {
 }
 
 #[track_caller]
-fn assert_has(text: &str, parts: &[&str]) {
+pub fn assert_has(text: &str, parts: &[&str]) {
     for part in parts {
         assert!(text.contains(part), "{text}\nlacks {part:?}");
     }

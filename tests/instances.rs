@@ -29,6 +29,13 @@ pub fn block(bytes: usize, alive: std::ops::Range<usize>) -> Block {
     Block { bytes, alive }
 }
 
+/// Never more than four bytes are alive, but no plan is smaller than five.
+pub fn knot() -> Vec<Block> {
+    let ones = [0..3, 1..4, 2..3, 2..5].map(|alive| block(1, alive));
+    let larger = [(3, 0), (2, 1), (2, 3), (3, 4)].map(|(bytes, at)| block(bytes, at..at + 1));
+    [ones, larger].concat()
+}
+
 /// The same blocks, with time running backwards.
 pub fn mirrored(blocks: &[Block]) -> Vec<Block> {
     let end = blocks.iter().map(|b| b.alive.end).max().unwrap_or(0);

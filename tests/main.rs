@@ -2,6 +2,7 @@
 
 mod common;
 mod instances;
+mod networks;
 
 #[cfg(feature = "cli")]
 mod command;
@@ -9,6 +10,8 @@ mod cpu;
 mod graphs;
 mod memory;
 mod operators;
+#[cfg(feature = "cli")]
+mod pack;
 mod planners;
 mod pool;
 mod selected_rows;

@@ -1,10 +1,15 @@
+use std::sync::{Arc, Mutex};
+
 use proptest::prelude::*;
 use scull::memory::{
     Block, Combined, Fit, LargestFirst, LowestFirst, NoReuse, Packing, Planner, Search, lower_bound,
 };
+use scull::optim::Adam;
+use scull::{Graph, Settings, Trainer};
 
 use crate::common::cases;
-use crate::instances::{Dice, block, mirrored, scattered, tiling, training};
+use crate::instances::{Dice, block, knot, mirrored, scattered, tiling, training};
+use crate::networks;
 
 const AMPLE: usize = 2_000_000;
 
@@ -28,7 +33,7 @@ fn collide((a, at): (&Block, usize), (b, other_at): (&Block, usize)) -> bool {
         && at.max(other_at) < (at + a.bytes).min(other_at + b.bytes)
 }
 
-fn is_free(block: &Block, at: usize, others: &[Block], offsets: &[usize]) -> bool {
+pub fn is_free(block: &Block, at: usize, others: &[Block], offsets: &[usize]) -> bool {
     let mut placed = others.iter().zip(offsets.iter().copied());
     !placed.any(|other| collide((block, at), other))
 }
@@ -66,13 +71,6 @@ fn crowded(load: usize, moments: usize, seed: u64) -> Vec<Block> {
         }
     }
     blocks
-}
-
-/// Never more than four bytes are alive, but no plan is smaller than five.
-fn knot() -> Vec<Block> {
-    let ones = [0..3, 1..4, 2..3, 2..5].map(|alive| block(1, alive));
-    let larger = [(3, 0), (2, 1), (2, 3), (3, 4)].map(|(bytes, at)| block(bytes, at..at + 1));
-    [ones, larger].concat()
 }
 
 /// Sizes are multiples of 8. Some blocks have no bytes, and some no lifetime.
@@ -247,5 +245,35 @@ proptest! {
         let load = |now| blocks.iter().filter(|b| b.alive.contains(&now)).map(|b| b.bytes).sum();
         prop_assert_eq!(Some(lower_bound(&blocks)), (0..42).map(load).max());
         prop_assert_eq!(lower_bound(&vec![block(usize::MAX, 0..1); 2]), usize::MAX);
+    }
+}
+
+/// The compiler's own planner, which also records its latest plan.
+#[derive(Debug, Default)]
+struct Recorder(Mutex<Option<Packing>>);
+
+impl Planner for Recorder {
+    fn place(&self, blocks: &[Block]) -> Vec<usize> {
+        let packing = Packing::new(blocks, &*Settings::default().planner).unwrap();
+        self.0.lock().unwrap().insert(packing).offsets().to_vec()
+    }
+}
+
+#[test]
+#[ignore = "RFC 0013"]
+fn compiled_steps_come_within_one_percent() {
+    for (name, model) in networks::all() {
+        let (g, recorder) = (Graph::new(), Arc::new(Recorder::default()));
+        let settings = Settings {
+            planner: recorder.clone(),
+            ..Settings::default()
+        };
+        let builder = Trainer::builder(model(&g), Adam::new(0.01));
+        let arena = builder.settings(settings).plan().unwrap().activations;
+        let bound = recorder.0.lock().unwrap().take().unwrap().lower_bound();
+        assert!(
+            100 * arena <= 101 * bound,
+            "{name}: {arena} against {bound}"
+        );
     }
 }
