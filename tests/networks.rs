@@ -1,6 +1,10 @@
 //! Networks whose tensors live in different patterns, for the planners' tests and their benchmark.
 
-use scull::{DType, Graph, Init, Variable, nn};
+use std::sync::{Arc, Mutex};
+
+use scull::memory::{Block, Planner};
+use scull::optim::Adam;
+use scull::{DType, Graph, Init, Settings, Trainer, Variable, nn};
 
 /// Builds a network, and gives its loss.
 pub type Network = fn(&Graph) -> Variable<'_>;
@@ -20,6 +24,29 @@ pub fn all() -> [(&'static str, Network); 8] {
         ("densely connected", densely_connected),
         ("recurrent", recurrent),
     ]
+}
+
+/// The compiler's own planner, which also keeps the blocks that it was last given.
+#[derive(Debug, Default)]
+struct Recorder(Mutex<Vec<Block>>);
+
+impl Planner for Recorder {
+    fn place(&self, blocks: &[Block]) -> Vec<usize> {
+        *self.0.lock().unwrap() = blocks.to_vec();
+        Settings::default().planner.place(blocks)
+    }
+}
+
+/// The blocks of the network's training step, and the size of their arena.
+pub fn compile(network: Network) -> (Vec<Block>, usize) {
+    let (g, recorder) = (Graph::new(), Arc::new(Recorder::default()));
+    let settings = Settings {
+        planner: recorder.clone(),
+        ..Settings::default()
+    };
+    let builder = Trainer::builder(network(&g), Adam::new(0.01));
+    let arena = builder.settings(settings).plan().unwrap().activations;
+    (std::mem::take(&mut recorder.0.lock().unwrap()), arena)
 }
 
 const BATCH: usize = 1000;

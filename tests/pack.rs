@@ -37,7 +37,6 @@ fn height(out: &str, blocks: &[Block]) -> usize {
 }
 
 #[test]
-#[ignore = "RFC 0013"]
 fn every_planner_is_offered() {
     let blocks = tiling(200, 1024, 0);
     let folder = folder(&blocks);
@@ -66,7 +65,6 @@ fn every_planner_is_offered() {
 }
 
 #[test]
-#[ignore = "RFC 0013"]
 fn cannot_fit_is_not_gave_up() {
     let folder = folder(&knot());
     for (flags, code, message) in [
@@ -96,7 +94,6 @@ fn cannot_fit_is_not_gave_up() {
 }
 
 #[test]
-#[ignore = "RFC 0013"]
 fn offsets_can_be_aligned() {
     let folder = folder(&knot());
     let offsets = offsets(&folder.run("pack in.csv --align 24").out, &knot());
@@ -115,7 +112,6 @@ fn offsets_can_be_aligned() {
 }
 
 #[test]
-#[ignore = "RFC 0013"]
 fn saved_files_give_the_clean_result() {
     let clean = format!("{HEADER}\n\"a,b\",-1,2,2048\nc,1,3,1000\nidle,2,2,7\nnone,0,9,0\n");
     let folder = Folder::with(&[("in.csv", &clean)]);
@@ -135,7 +131,6 @@ fn saved_files_give_the_clean_result() {
 }
 
 #[test]
-#[ignore = "RFC 0013"]
 fn bad_rows_are_located() {
     let most = usize::MAX;
     for (rest, parts) in [

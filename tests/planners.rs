@@ -1,11 +1,7 @@
-use std::sync::{Arc, Mutex};
-
 use proptest::prelude::*;
 use scull::memory::{
     Block, Combined, Fit, LargestFirst, LowestFirst, NoReuse, Packing, Planner, Search, lower_bound,
 };
-use scull::optim::Adam;
-use scull::{Graph, Settings, Trainer};
 
 use crate::common::cases;
 use crate::instances::{Dice, block, knot, mirrored, scattered, tiling, training};
@@ -248,29 +244,11 @@ proptest! {
     }
 }
 
-/// The compiler's own planner, which also records its latest plan.
-#[derive(Debug, Default)]
-struct Recorder(Mutex<Option<Packing>>);
-
-impl Planner for Recorder {
-    fn place(&self, blocks: &[Block]) -> Vec<usize> {
-        let packing = Packing::new(blocks, &*Settings::default().planner).unwrap();
-        self.0.lock().unwrap().insert(packing).offsets().to_vec()
-    }
-}
-
 #[test]
-#[ignore = "RFC 0013"]
 fn compiled_steps_come_within_one_percent() {
-    for (name, model) in networks::all() {
-        let (g, recorder) = (Graph::new(), Arc::new(Recorder::default()));
-        let settings = Settings {
-            planner: recorder.clone(),
-            ..Settings::default()
-        };
-        let builder = Trainer::builder(model(&g), Adam::new(0.01));
-        let arena = builder.settings(settings).plan().unwrap().activations;
-        let bound = recorder.0.lock().unwrap().take().unwrap().lower_bound();
+    for (name, network) in networks::all() {
+        let (blocks, arena) = networks::compile(network);
+        let bound = lower_bound(&blocks);
         assert!(
             100 * arena <= 101 * bound,
             "{name}: {arena} against {bound}"

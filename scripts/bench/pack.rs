@@ -4,7 +4,10 @@
 //! Without it, only the generated instances run.
 
 #[path = "../../tests/instances.rs"]
+#[allow(dead_code)]
 mod instances;
+#[path = "../../tests/networks.rs"]
+mod networks;
 
 use std::error::Error;
 use std::path::Path;
@@ -23,7 +26,7 @@ fn main() -> Result<()> {
     {
         fit_files(Path::new(&folder))?;
     }
-    pack_generated(3000, Combined::default())?;
+    compile_networks()?;
     pack_generated(60_000, Combined::THOROUGH)
 }
 
@@ -73,6 +76,32 @@ fn fit_files(folder: &Path) -> Result<()> {
     Ok(())
 }
 
+fn compile_networks() -> Result<()> {
+    println!("Compiled training steps: excess over the lower bound, and milliseconds");
+    println!(
+        "{:20}{:>8}{:>18}{:>18}{:>10}",
+        "", "blocks", "largest first", "default", "compile"
+    );
+    for (name, network) in networks::all() {
+        let ((blocks, _), time) = timed(|| networks::compile(network));
+        print!("{name:20}{:8}", blocks.len());
+        print_excess(&blocks, &[&LargestFirst, &Combined::default()])?;
+        println!("{time:10.1}");
+    }
+    println!();
+    Ok(())
+}
+
+fn print_excess(blocks: &[Block], planners: &[&dyn Planner]) -> Result<()> {
+    for &planner in planners {
+        let (packing, time) = timed(|| Packing::new(blocks, planner));
+        let packing = packing?;
+        let excess = packing.size() as f64 / packing.lower_bound() as f64 - 1.0;
+        print!("{:9.2}%{time:8.1}", 100.0 * excess);
+    }
+    Ok(())
+}
+
 fn pack_generated(count: usize, combined: Combined) -> Result<()> {
     let lives = |longest| scattered(count, 0, |dice| dice.below(longest));
     let rarely_long = |dice: &mut Dice| {
@@ -92,12 +121,7 @@ fn pack_generated(count: usize, combined: Combined) -> Result<()> {
     println!("{count} blocks: excess over the lower bound, and milliseconds, for {planners:?}");
     for (name, blocks) in instances {
         print!("{name:20}");
-        for planner in planners {
-            let (packing, time) = timed(|| Packing::new(&blocks, planner));
-            let packing = packing?;
-            let excess = packing.size() as f64 / packing.lower_bound() as f64 - 1.0;
-            print!("{:9.2}%{time:8.1}", 100.0 * excess);
-        }
+        print_excess(&blocks, &planners)?;
         println!();
     }
     println!();

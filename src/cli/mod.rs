@@ -1,7 +1,9 @@
 //! Arguments in, text out. Results go to stdout; progress, notes and errors go to stderr.
 
+mod buffers;
 mod eval;
 mod files;
+mod pack;
 mod predict;
 mod progress;
 mod train;
@@ -31,6 +33,8 @@ enum Command {
     Eval(eval::Eval),
     /// Write a prediction for each row, as CSV
     Predict(predict::Predict),
+    /// Give offsets in one arena to another compiler's buffers
+    Pack(pack::Pack),
 }
 
 #[derive(clap::Args)]
@@ -52,6 +56,7 @@ pub fn main() -> ExitCode {
         Command::Train(train) => train.run(),
         Command::Eval(eval) => eval.run(),
         Command::Predict(predict) => predict.run(),
+        Command::Pack(pack) => pack.run(),
     };
     let Err(error) = outcome else {
         return ExitCode::SUCCESS;
@@ -61,7 +66,9 @@ pub fn main() -> ExitCode {
         return ExitCode::SUCCESS;
     }
     say(format_args!("error: {error}"));
-    ExitCode::FAILURE
+    error
+        .downcast_ref()
+        .map_or(ExitCode::FAILURE, pack::NoPlan::exit_code)
 }
 
 /// Writes to stderr. Unlike `eprintln!`, it lets training go on when nobody is listening.

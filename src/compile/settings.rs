@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::InstructionSet;
-use crate::memory::{LargestFirst, Planner};
+use crate::memory::{Combined, Planner};
 
 /// Only the seed and the instruction set can change a result.
 #[derive(Clone, Debug)]
@@ -29,7 +29,7 @@ impl Default for Settings {
             threads: std::thread::available_parallelism().map_or(1, usize::from),
             instruction_set: InstructionSet::default(),
             fuse: true,
-            planner: Arc::new(LargestFirst),
+            planner: Arc::new(Combined::default()),
             poison: false,
         }
     }

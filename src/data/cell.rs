@@ -97,7 +97,7 @@ pub fn printable(text: &str) -> String {
 }
 
 /// A user's text as messages show it: printable, in quotes, and cut short if it is long.
-pub(super) fn quote(text: &str) -> String {
+pub fn quote(text: &str) -> String {
     match text.char_indices().nth(60) {
         Some((end, _)) => format!("\"{}...\"", printable(&text[..end])),
         None => format!("\"{}\"", printable(text)),

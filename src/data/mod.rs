@@ -24,7 +24,7 @@ mod target;
 mod text;
 mod vocabulary;
 
-pub use cell::printable;
+pub use cell::{printable, quote};
 pub use encoder::Encoder;
 pub use error::{Error, Place, Result};
 pub use examples::{Bags, Examples, Field, Gap, Labels, Layout};

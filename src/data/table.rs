@@ -52,6 +52,18 @@ impl Table {
         &self.notes
     }
 
+    /// The text of a column's cells, trimmed, with numbers spelled as Rust spells them.
+    pub fn cells(&self, column: &str) -> Result<Vec<&str>> {
+        let column = self.column(column)?;
+        let values: Vec<_> = column.values().collect();
+        Ok(column.codes().map(|code| values[code]).collect())
+    }
+
+    /// Where a cell lies in its file. `row` must be less than [`Table::rows`].
+    pub fn place(&self, column: &str, row: usize) -> Result<Place> {
+        Ok(self.column(column)?.place_of_row(row))
+    }
+
     pub(super) fn new(header: Header) -> Self {
         let columns = header.names.iter().map(|_| Cells::default()).collect();
         Self {
@@ -154,6 +166,10 @@ impl<'a> Column<'a> {
             .codes()
             .position(|code| Some(code) == wanted)
             .unwrap_or(0);
+        self.place_of_row(row)
+    }
+
+    fn place_of_row(self, row: usize) -> Place {
         let file = self.table.files.partition_point(|&(_, first)| first <= row) - 1;
         let path = self.table.files[file].0.clone();
         Place {

@@ -1,11 +1,10 @@
 //! The default planner: cheap methods first, and each only while the goal is unmet.
 
-use super::budget::{Budget, Failure};
+use super::budget::Budget;
 use super::draft::Draft;
-use super::{Block, Planner, largest_first};
+use super::{Block, Fit, Planner, largest_first};
 use crate::Result;
-use crate::memory::packing::check_total;
-use crate::memory::{Packing, height};
+use crate::memory::height;
 
 /// Further rounds of lowest first rarely gain anything.
 const MOST_ROUNDS: usize = 24;
@@ -22,20 +21,6 @@ pub struct Combined {
     pub nodes: usize,
 }
 
-/// Whether blocks fit a capacity.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Fit {
-    /// They do, with this plan.
-    Fits(Packing),
-    /// No plan fits.
-    Impossible {
-        /// The most bytes alive at once. If it is within the capacity, the search tried every plan.
-        lower_bound: usize,
-    },
-    /// The budget ran out, so a plan may still exist. This is the smallest that was found.
-    GaveUp(Packing),
-}
-
 /// Milliseconds of work, for a compiler.
 impl Default for Combined {
     fn default() -> Self {
@@ -46,27 +31,6 @@ impl Default for Combined {
 impl Combined {
     /// Seconds of work, for a plan that is made once.
     pub const THOROUGH: Self = Self { nodes: 8_000_000 };
-
-    /// Looks for any plan within `capacity`, and checks it.
-    pub fn fit(&self, blocks: &[Block], capacity: usize) -> Result<Fit> {
-        check_total(blocks)?;
-        let draft = Draft::new(blocks);
-        let lower_bound = draft.lower_bound;
-        let mut is_impossible = lower_bound > capacity;
-        if !is_impossible {
-            let offsets = self.plan(blocks, draft, capacity, |draft, _, mut budget| {
-                let outcome = draft.squeeze(capacity, &mut budget);
-                is_impossible = matches!(outcome, Err(Failure::Impossible));
-            });
-            let packing = Packing::checked(blocks, offsets)?;
-            if packing.size() <= capacity {
-                return Ok(Fit::Fits(packing));
-            } else if !is_impossible {
-                return Ok(Fit::GaveUp(packing));
-            }
-        }
-        Ok(Fit::Impossible { lower_bound })
-    }
 
     /// Runs the heuristics and, if they miss `goal`, calls `search` with their best size.
     fn plan(
@@ -109,5 +73,15 @@ impl Planner for Combined {
         let draft = Draft::new(blocks);
         let goal = draft.lower_bound;
         self.plan(blocks, draft, goal, Draft::minimise)
+    }
+
+    fn fit(&self, blocks: &[Block], capacity: usize) -> Result<Fit> {
+        Fit::judge(blocks, capacity, || {
+            let mut may_fit = true;
+            let offsets = self.plan(blocks, Draft::new(blocks), capacity, |draft, _, budget| {
+                may_fit = draft.may_fit(capacity, budget);
+            });
+            may_fit.then_some(offsets)
+        })
     }
 }

@@ -116,12 +116,20 @@ impl Draft {
 
     /// Searches each part that exceeds `capacity`, which is at least the lower bound. Parts that
     /// were improved stay so, even if a later one fails.
-    pub fn squeeze(&mut self, capacity: usize, budget: &mut Budget) -> Result<(), Failure> {
+    fn squeeze(&mut self, capacity: usize, budget: &mut Budget) -> Result<(), Failure> {
         for part in self.parts.iter_mut().filter(|part| !part.fits(capacity)) {
             let offsets = solve(&part.timeline, capacity - part.base, budget)?;
             part.top = part.best_of([offsets], capacity, &mut self.offsets);
         }
         Ok(())
+    }
+
+    /// Searches for a plan within `capacity`, and is false once it has proved that there is none.
+    pub fn may_fit(&mut self, capacity: usize, mut budget: Budget) -> bool {
+        !matches!(
+            self.squeeze(capacity, &mut budget),
+            Err(Failure::Impossible)
+        )
     }
 
     /// Searches for the smallest plan under `to_beat`: at the lower bound first, then by bisection.

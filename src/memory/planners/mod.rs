@@ -3,6 +3,7 @@
 mod budget;
 mod combined;
 mod draft;
+mod fit;
 mod largest_first;
 mod lowest_first;
 mod occupancy;
@@ -11,12 +12,14 @@ mod skyline;
 mod timeline;
 mod waiting;
 
-pub use combined::{Combined, Fit};
+pub use combined::Combined;
+pub use fit::Fit;
 pub use largest_first::LargestFirst;
 pub use lowest_first::LowestFirst;
 pub use search::Search;
 
 use super::Block;
+use crate::Result;
 
 /// Chooses where blocks lie in the arena.
 pub trait Planner: std::fmt::Debug {
@@ -25,6 +28,11 @@ pub trait Planner: std::fmt::Debug {
     /// The sizes must add up to a `usize`. [`Packing::new`](super::Packing::new) checks that, and
     /// the plan too.
     fn place(&self, blocks: &[Block]) -> Vec<usize>;
+
+    /// Looks for any plan within `capacity`, and checks it.
+    fn fit(&self, blocks: &[Block], capacity: usize) -> Result<Fit> {
+        Fit::judge(blocks, capacity, || Some(self.place(blocks)))
+    }
 }
 
 /// Puts blocks end to end. The baseline for size, and the reference for results.

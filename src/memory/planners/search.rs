@@ -6,7 +6,8 @@ use super::budget::{Budget, Failure, LOOKS_PER_NODE};
 use super::draft::Draft;
 use super::skyline::{Skyline, Valley};
 use super::timeline::Timeline;
-use super::{Block, Planner};
+use super::{Block, Fit, Planner};
+use crate::Result;
 use crate::tensor::random::Draws;
 
 /// The shortest run, in nodes for each block. A run that never backtracks needs about two.
@@ -28,6 +29,15 @@ impl Planner for Search {
         draft.fill(draft.lower_bound, 1);
         draft.minimise(draft.size(), Budget::of(self.nodes));
         draft.offsets
+    }
+
+    fn fit(&self, blocks: &[Block], capacity: usize) -> Result<Fit> {
+        Fit::judge(blocks, capacity, || {
+            let mut draft = Draft::new(blocks);
+            draft.fill(capacity, 1);
+            let may_fit = draft.may_fit(capacity, Budget::of(self.nodes));
+            may_fit.then_some(draft.offsets)
+        })
     }
 }
 
