@@ -31,8 +31,46 @@ unsafe impl GlobalAlloc for Counting {
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
 
+/// The count is the process's, so tests take turns.
+static TURN: std::sync::Mutex<()> = std::sync::Mutex::new(());
+
+#[test]
+#[ignore = "RFC 0015"]
+fn sparse_features_allocate_nothing() {
+    use scull::optim::{Decay, Momentum, Optimizer};
+    use scull::{DType, Init, Keyed, feed};
+
+    let _turn = TURN.lock();
+    let g = Graph::new();
+    let keys = g.input("keys", DType::I64, [300]);
+    let keyed = g.keyed_table(
+        "keyed",
+        Keyed::new(400, 70, Init::Normal(1.0)).admit_after(1),
+    );
+    let half = g.parameter_as(DType::F16, "half", [900, 70], Init::Normal(1.0));
+    let loss = (keyed.lookup(keys) * half.lookup(keys)).mean();
+    let builder = Trainer::builder(loss, Adagrad::new(0.5).with_decay(Decay::Decoupled(1.0)));
+    let builder = builder.optimizer_for([keyed.parameter()], Momentum::new(0.1, 0.9));
+    let mut trainer = builder
+        .clip_norm(1.0)
+        .accumulate(2)
+        .threads(2)
+        .build()
+        .unwrap();
+    let batches = [0, 1].map(|phase| common::ids(300, 900, phase));
+    let before = ALLOCATIONS.load(Relaxed);
+    for _ in 0..20 {
+        for keys in &batches {
+            trainer.accumulate(&[feed("keys", keys)], 1.0).unwrap();
+        }
+        trainer.update().unwrap();
+    }
+    assert_eq!(ALLOCATIONS.load(Relaxed), before);
+}
+
 #[test]
 fn a_step_allocates_nothing() {
+    let _turn = TURN.lock();
     let batches = [700, 3, 0, 450].map(|rows| common::MixedBatch::new(rows, rows));
     for threads in [1, 3] {
         let g = Graph::new();

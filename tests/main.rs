@@ -8,13 +8,16 @@ mod networks;
 mod command;
 mod cpu;
 mod graphs;
+mod keyed;
 mod memory;
 mod operators;
 #[cfg(feature = "cli")]
 mod pack;
+mod optimizers;
 mod planners;
 mod pool;
 mod selected_rows;
+mod sparse;
 #[cfg(feature = "data")]
 mod tables;
 mod tensors;

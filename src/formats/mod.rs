@@ -2,6 +2,7 @@
 
 mod archive;
 mod atomic;
+pub mod paddle;
 
 pub use archive::Archive;
 pub(crate) use archive::{Stored, write_archive};

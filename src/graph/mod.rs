@@ -4,12 +4,14 @@
 
 mod bags;
 mod builder;
+mod coo;
 mod custom;
 mod dim;
 mod element_wise;
 pub(crate) mod formula;
 mod init;
 pub(crate) mod ir;
+mod keyed;
 pub(crate) mod op;
 mod reductions;
 mod rules;
@@ -21,10 +23,12 @@ mod views;
 
 pub use bags::Bags;
 pub use builder::Graph;
+pub use coo::Coo;
 pub(crate) use custom::Argument;
 pub use custom::{Call, Operator};
 pub use dim::{Dim, IntoShape};
 pub use element_wise::Operand;
 pub use init::Init;
 pub use ir::Type;
+pub use keyed::{Keyed, KeyedTable};
 pub use variable::Variable;

@@ -1,9 +1,12 @@
 //! Optimizers. Each is one expression, which serves dense and sparse gradients alike.
 
+mod decay;
 mod row;
+pub mod schedule;
 mod standard;
 
 pub use crate::graph::op::Reach;
+pub use decay::*;
 pub use row::Row;
 pub(crate) use row::add_update;
 pub use standard::{Adagrad, Adam, Sgd};
@@ -21,4 +24,12 @@ pub trait Optimizer {
     /// The row's new weights. It may use element-wise operations, [`Row::sum`], and single numbers
     /// from anywhere in the graph.
     fn update<'g>(&self, row: &mut Row<'g>) -> Variable<'g>;
+
+    /// The same optimizer, with this weight decay.
+    fn with_decay(self, _decay: Decay) -> Decayed
+    where
+        Self: Sized,
+    {
+        todo!()
+    }
 }

@@ -1,16 +1,23 @@
 //! Data: dense tensors and selected rows. Nothing here knows of graphs.
 
+mod array;
+mod coo;
 pub(crate) mod copy;
 mod dense;
 mod display;
 pub(crate) mod grouping;
 pub(crate) mod random;
+mod row_math;
 mod rows;
+mod support;
 pub(crate) mod walk;
 
+pub use array::Array;
+pub use coo::{CoalescedCoo, SparseCoo};
 pub use dense::Tensor;
 pub(crate) use dense::{checked_count, row_major};
 pub use rows::{MergedRows, SelectedRows};
+pub use support::support_table;
 
 /// The most axes that a tensor can have.
 pub(crate) const MAX_RANK: usize = 8;
@@ -23,6 +30,8 @@ pub enum Layout {
     Dense,
     /// Some rows are stored, and the others are zero.
     Rows,
+    /// Some entries are stored with their coordinates, and the others are zero.
+    Coo,
 }
 
 impl std::fmt::Display for Layout {

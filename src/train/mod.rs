@@ -1,6 +1,8 @@
 //! What users hold: weights, and the trainers and predictors that share them.
 
+mod accumulation;
 mod builder;
+mod checkpoint;
 mod predictor;
 mod store;
 mod trainer;

@@ -1,0 +1,1 @@
+//! Applies the scales of tables.

@@ -1,0 +1,1 @@
+//! Adds the updates to a graph.
