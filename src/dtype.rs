@@ -120,6 +120,14 @@ impl DType {
         )
     }
 
+    /// The type that arithmetic on this one is done in: `f32` for the half-size floats.
+    pub(crate) fn widened(self) -> Self {
+        match self {
+            Self::F16 | Self::BF16 => Self::F32,
+            other => other,
+        }
+    }
+
     /// Whether this is a real floating-point type.
     pub fn is_float(self) -> bool {
         matches!(self, Self::F16 | Self::BF16 | Self::F32 | Self::F64)

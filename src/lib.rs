@@ -47,9 +47,7 @@ pub use dtype::{Complex32, Complex64, DType, Element, bf16, f16};
 pub use error::{Error, Mistake, Result};
 pub use executor::{Feed, FeedData, Outputs, feed};
 pub use graph::{Bags, Coo, Dim, Graph, Init, Keyed, KeyedTable, Variable};
-pub use kernels::InstructionSet;
+pub use kernels::{InstructionSet, support_table};
 pub use passes::gradients;
-pub use tensor::{
-    Array, CoalescedCoo, Layout, MergedRows, SelectedRows, SparseCoo, Tensor, support_table,
-};
+pub use tensor::{Array, CoalescedCoo, Layout, MergedRows, SelectedRows, SparseCoo, Tensor};
 pub use train::{Predictor, Trainer, TrainerBuilder, Weights, evaluate};

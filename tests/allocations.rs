@@ -35,7 +35,6 @@ static ALLOCATOR: Counting = Counting;
 static TURN: std::sync::Mutex<()> = std::sync::Mutex::new(());
 
 #[test]
-#[ignore = "RFC 0015"]
 fn sparse_features_allocate_nothing() {
     use scull::optim::{Decay, Momentum, Optimizer};
     use scull::{DType, Init, Keyed, feed};

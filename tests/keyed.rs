@@ -28,7 +28,6 @@ fn rows_of(weights: &Weights) -> Vec<f64> {
 }
 
 #[test]
-#[ignore = "RFC 0016"]
 fn slots_follow_the_batch() {
     let g = Graph::new();
     let mut trainer = Trainer::new(
@@ -49,7 +48,6 @@ proptest! {
     #![proptest_config(cases(12))]
 
     #[test]
-    #[ignore = "RFC 0016"]
     fn trains_as_a_plain_table(distinct in 2..3000usize, width in 1..40usize, threads in 1..9usize, adam: bool) {
         let train = |keyed: bool| {
             let g = Graph::new();
@@ -83,7 +81,6 @@ proptest! {
 }
 
 #[test]
-#[ignore = "RFC 0016"]
 fn new_rows_are_fresh() {
     let first_sight = |optimizer: Box<dyn Optimizer>, before: &[i64], seed| {
         let g = Graph::new();
@@ -118,7 +115,6 @@ fn new_rows_are_fresh() {
 }
 
 #[test]
-#[ignore = "RFC 0016"]
 fn a_full_table_skips_new_keys() {
     let g = Graph::new();
     let table = g.keyed_table("t", Keyed::new(2, 1, Init::Constant(3.0)));
@@ -138,7 +134,6 @@ fn a_full_table_skips_new_keys() {
 }
 
 #[test]
-#[ignore = "RFC 0016"]
 fn a_threshold_delays_admission() {
     let g = Graph::new();
     let rows = lookup(&g, Keyed::new(2000, 1, Init::Zeros).admit_after(2));
@@ -162,7 +157,6 @@ fn a_threshold_delays_admission() {
 }
 
 #[test]
-#[ignore = "RFC 0016"]
 fn only_a_good_step_inserts() {
     let g = Graph::new();
     let table = g.keyed_table("t", Keyed::new(300, 40, Init::Normal(1.0)).admit_after(1));
@@ -192,7 +186,6 @@ fn only_a_good_step_inserts() {
 }
 
 #[test]
-#[ignore = "RFC 0016"]
 fn readers_see_whole_rows() {
     let g = Graph::new();
     let rows = lookup(&g, Keyed::new(3000, 64, Init::Constant(1.0)));
@@ -227,7 +220,6 @@ fn readers_see_whole_rows() {
 }
 
 #[test]
-#[ignore = "RFC 0016"]
 fn files_hold_the_used_rows() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("model");
@@ -282,7 +274,6 @@ fn files_hold_the_used_rows() {
 }
 
 #[test]
-#[ignore = "RFC 0016"]
 fn half_tables_read_widened() {
     for (dtype, width) in [
         (DType::F16, 1),
@@ -306,7 +297,6 @@ fn half_tables_read_widened() {
 }
 
 #[test]
-#[ignore = "RFC 0016"]
 fn half_tables_round_without_bias() {
     let keys = Vec::from_iter(0..3000i64);
     // Steps far below the spacing, among normal numbers and among f16's subnormal ones.
@@ -346,7 +336,6 @@ fn half_tables_round_without_bias() {
 }
 
 #[test]
-#[ignore = "RFC 0016"]
 fn half_tables_report_overflow() {
     let g = Graph::new();
     let rows = lookup(

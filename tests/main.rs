@@ -11,9 +11,9 @@ mod graphs;
 mod keyed;
 mod memory;
 mod operators;
+mod optimizers;
 #[cfg(feature = "cli")]
 mod pack;
-mod optimizers;
 mod planners;
 mod pool;
 mod selected_rows;

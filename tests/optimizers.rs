@@ -87,7 +87,6 @@ impl Recorded {
 }
 
 #[test]
-#[ignore = "RFC 0015"]
 fn match_other_frameworks() {
     let recorded = Recorded::read();
     assert_eq!((recorded.ids.len(), recorded.results.len()), (20, 14));
@@ -107,7 +106,6 @@ fn match_other_frameworks() {
 }
 
 #[test]
-#[ignore = "RFC 0015"]
 fn lazy_ones_match_a_loop() {
     // Each takes the step, a weight's gradient, the weight and its two states.
     type Rule = fn(i32, f64, &mut [f64; 3]);
@@ -220,7 +218,6 @@ proptest! {
     #![proptest_config(cases(150))]
 
     #[test]
-    #[ignore = "RFC 0015"]
     fn sparse_equals_dense(
         name in prop::sample::select(&["sgd", "momentum", "nesterov", "adagrad", "row_wise", "rmsprop", "rmsprop_centered", "adam"]),
         decay in prop::sample::select(&[Decay::None, Decay::Decoupled(0.7), Decay::L2(0.1)]),
@@ -242,7 +239,6 @@ fn one_lookup(g: &Graph, height: usize, init: Init) -> (Variable<'_>, Variable<'
 }
 
 #[test]
-#[ignore = "RFC 0015"]
 fn decay_is_settled_for_every_reader() {
     let g = Graph::new();
     let (table, rows) = one_lookup(&g, 50, Init::Normal(1.0));
@@ -283,7 +279,6 @@ fn decay_is_settled_for_every_reader() {
 }
 
 #[test]
-#[ignore = "RFC 0015"]
 fn decay_outlasts_the_range() {
     for dtype in [DType::F32, DType::F16] {
         let g = Graph::new();
@@ -300,7 +295,6 @@ fn decay_outlasts_the_range() {
 }
 
 #[test]
-#[ignore = "RFC 0015"]
 fn clipping_checks_first() {
     let g = Graph::new();
     let (_, rows) = one_lookup(
@@ -341,7 +335,6 @@ fn two_towers(g: &Graph) -> Variable<'_> {
 }
 
 #[test]
-#[ignore = "RFC 0015"]
 fn accumulation_equals_one_batch() {
     let g = Graph::with_dtype(DType::F64);
     let loss = two_towers(&g);
@@ -383,7 +376,6 @@ fn accumulation_equals_one_batch() {
 }
 
 #[test]
-#[ignore = "RFC 0015"]
 fn accumulation_has_limits() {
     let g = Graph::new();
     let loss = one_lookup(&g, 3, Init::Zeros).1.sum();
@@ -421,7 +413,6 @@ fn accumulation_has_limits() {
 }
 
 #[test]
-#[ignore = "RFC 0015"]
 fn schedules_set_the_rate() {
     fn rates(schedule: impl Fn(u64) -> f64 + Send + Sync + 'static) -> Vec<f64> {
         let g = Graph::with_dtype(DType::F64);
@@ -466,7 +457,6 @@ fn schedules_set_the_rate() {
 }
 
 #[test]
-#[ignore = "RFC 0015"]
 fn frozen_parameters_stay() {
     let g = Graph::new();
     let loss = mixed_model(&g).1;
@@ -493,7 +483,6 @@ fn frozen_parameters_stay() {
 }
 
 #[test]
-#[ignore = "RFC 0015"]
 fn bad_settings_are_errors() {
     let g = Graph::new();
     let (table, rows) = one_lookup(&g, 3, Init::Zeros);
@@ -531,7 +520,6 @@ fn bad_settings_are_errors() {
 }
 
 #[test]
-#[ignore = "RFC 0015"]
 fn checkpoints_resume_exactly() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("checkpoint");
@@ -585,7 +573,6 @@ fn checkpoints_resume_exactly() {
 }
 
 #[test]
-#[ignore = "RFC 0015"]
 fn large_ids_stay_exact() {
     let g = Graph::new();
     let table = g.parameter("table", [(1 << 24) + 2, 1], Init::Zeros);

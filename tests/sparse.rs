@@ -25,7 +25,6 @@ fn dense(array: &dyn Array) -> Vec<f64> {
 }
 
 #[test]
-#[ignore = "RFC 0014"]
 fn one_interface() {
     let tensor = counting(DType::I16, &[3, 2]);
     let rows = SelectedRows::from_dense(&tensor).unwrap();
@@ -51,7 +50,6 @@ proptest! {
     #![proptest_config(cases(60))]
 
     #[test]
-    #[ignore = "RFC 0014"]
     fn row_arithmetic_matches_dense(height in 1..30usize, count in 0..60usize, width in 0..5usize) {
         let (a, b) = (drawn_rows(height, count, width, 0), drawn_rows(height, 7, width, 1));
         let map = |f: &dyn Fn(f64) -> f64| dense(&a).into_iter().map(f).collect::<Vec<_>>();
@@ -70,7 +68,6 @@ proptest! {
     }
 
     #[test]
-    #[ignore = "RFC 0014"]
     fn coo_matches_dense(shape in prop::collection::vec(1..5usize, 0..4), split in 0..4usize, count in 0..40usize) {
         let (sparse, inner) = shape.split_at(split.min(shape.len()));
         let width: usize = inner.iter().product();
@@ -98,7 +95,6 @@ proptest! {
     }
 
     #[test]
-    #[ignore = "RFC 0014"]
     fn products_have_gradients(rows in 1..40usize, columns in 1..20usize, width in 1..40usize, count in 0..90usize) {
         let indices = Tensor::new([2, count], &[ids(count, rows, 0), ids(count, columns, 1)].concat()).unwrap();
         let values = Tensor::new([count], &wave(count, 0)).unwrap();
@@ -119,7 +115,6 @@ proptest! {
 }
 
 #[test]
-#[ignore = "RFC 0014"]
 fn row_arithmetic_refuses_what_does_not_fit() {
     let rows = drawn_rows(4, 3, 2, 0);
     assert!(
@@ -137,7 +132,6 @@ fn row_arithmetic_refuses_what_does_not_fit() {
 }
 
 #[test]
-#[ignore = "RFC 0014"]
 fn coo_in_every_type() {
     for dtype in DType::ALL {
         let tensor = counting(dtype, &[2, 3, 2]).transpose(0, 1).unwrap();
@@ -162,7 +156,6 @@ fn coo_in_every_type() {
 }
 
 #[test]
-#[ignore = "RFC 0014"]
 fn coo_validates() {
     let new = |shape: &[usize], indices: &[i64], values: &[usize]| {
         SparseCoo::new(
@@ -179,7 +172,6 @@ fn coo_validates() {
 }
 
 #[test]
-#[ignore = "RFC 0014"]
 fn products_refuse_bad_entries() {
     let g = Graph::new();
     let right = g.parameter("right", [3, 2], Init::Zeros);
@@ -206,7 +198,6 @@ fn products_refuse_bad_entries() {
 }
 
 #[test]
-#[ignore = "RFC 0014"]
 fn misses_name_what_is_offered() {
     let rows = |dtype| SelectedRows::new(2, vec![0], counting(dtype, &[1])).unwrap();
     let coo = SparseCoo::from_rows(&rows(DType::Bool)).unwrap();
@@ -237,7 +228,6 @@ fn misses_name_what_is_offered() {
 }
 
 #[test]
-#[ignore = "RFC 0014"]
 fn every_type_goes_through_files() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("file");
@@ -261,7 +251,6 @@ fn every_type_goes_through_files() {
 }
 
 #[test]
-#[ignore = "RFC 0014"]
 fn paddle_records_match() {
     let folder = tempfile::tempdir().unwrap();
     let copy = folder.path().join("copy");
@@ -287,7 +276,6 @@ fn paddle_records_match() {
 }
 
 #[test]
-#[ignore = "RFC 0014"]
 fn damaged_records_are_errors() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("record");

@@ -13,7 +13,7 @@ use crate::graph::op::{Op, Role, Source};
 use crate::graph::{IntoShape, Type};
 use crate::kernels::{Context, ScratchSize, View};
 use crate::passes::strides::Strided;
-use crate::passes::{Mode, fuse, legalize, order, simplify};
+use crate::passes::{Mode, apply_scales, fuse, legalize, order, simplify};
 use crate::{Error, Graph, Result, Tensor};
 
 const MAX_THREADS: usize = 1024;
@@ -66,8 +66,9 @@ impl Program {
         );
         graph.verify()?;
         let (source, pitches) = (graph.ir(), weights.pitches());
+        let scaled = apply_scales(&source, |name| weights.has_scale(name))?;
         let ir = &order(&legalize(
-            &fuse(&simplify(&source, mode)?, settings.fuse)?,
+            &fuse(&simplify(&scaled, mode)?, settings.fuse)?,
             &pitches,
         )?)?;
         let mut strided = Vec::new();
@@ -112,8 +113,8 @@ impl Program {
             scratch,
             threads,
             plan: MemoryPlan {
-                weights: weights.bytes(|role| role != Role::OptimizerState),
-                optimizer_state: weights.bytes(|role| role == Role::OptimizerState),
+                weights: weights.bytes(Role::is_visible),
+                optimizer_state: weights.bytes(|role| !role.is_visible()),
                 activations: arena.size,
                 scratch: scratch.bytes() * threads,
                 inputs,

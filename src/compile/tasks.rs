@@ -62,7 +62,15 @@ pub(super) fn stages<'a>(context: &Context<'a>) -> Result<(Vec<Stage<'a>>, BTree
             let (first, last, work) = (stages.len(), stages.len(), Work::of(ir, node));
             let reads: Vec<_> = ir.reads(node).map(Value::index).collect();
             let targets = node.inputs[..node.op.targets()].iter();
-            let mut writes: Vec<_> = targets.map(|target| target.index()).collect();
+            let inserted = node
+                .inputs
+                .iter()
+                .take(if node.op.inserts() { 3 } else { 0 })
+                .skip(1);
+            let mut writes: Vec<_> = targets
+                .chain(inserted)
+                .map(|target| target.index())
+                .collect();
             for &(memory, bytes) in &made {
                 needs.entry(memory).or_insert(Need { bytes, first, last });
                 writes.push(memory);

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use crate::DType;
 use crate::graph::ir::{Ir, Value};
 use crate::graph::op::Role;
 use crate::passes::strides::Pitches;
 use crate::tensor::walk::Walk;
+use crate::{DType, Init};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Placement {
@@ -18,11 +18,27 @@ pub(crate) struct Placement {
     pub offset: usize,
     /// The elements from one row to the next, if other weights lie between the rows.
     pub pitch: Option<usize>,
+    /// As in [`Weight`](crate::graph::op::Weight).
+    pub of: Option<String>,
+    /// The value that optimizer state and pending gradients start from.
+    pub initial: f64,
+    /// The block of the index that says how many of its rows are in use.
+    pub keys: Option<usize>,
+    /// The block of its scale.
+    pub scale: Option<usize>,
 }
 
 impl Placement {
     pub(crate) fn count(&self) -> usize {
         self.shape.iter().product()
+    }
+
+    /// These of its rows, as a weight of their own.
+    pub(crate) fn rows(&self, rows: std::ops::Range<usize>) -> Self {
+        let mut part = self.clone();
+        part.offset += rows.start * self.strides()[0] * self.dtype.size();
+        part.shape[0] = rows.len();
+        part
     }
 
     pub(crate) fn strides(&self) -> Vec<usize> {
@@ -68,7 +84,34 @@ impl WeightMap {
                 map.add_block(ir, &[value]);
             }
         }
+        map.link();
         map
+    }
+
+    /// Points each table at its index and its scale, and the state of its rows at the index too.
+    fn link(&mut self) {
+        let blocks = |role| -> BTreeMap<_, _> {
+            let serving = self
+                .placements
+                .values()
+                .filter(|placement| placement.role == role);
+            serving
+                .filter_map(|placement| Some((placement.of.clone()?, placement.block)))
+                .collect()
+        };
+        let (keys, scales) = (blocks(Role::Keys), blocks(Role::Scale));
+        for (name, placement) in &mut self.placements {
+            placement.scale = scales.get(name).copied();
+            if placement.role != Role::Scale {
+                placement.keys = keys.get(placement.of.as_ref().unwrap_or(name)).copied();
+            }
+        }
+    }
+
+    pub(crate) fn has_scale(&self, name: &str) -> bool {
+        self.placements
+            .get(name)
+            .is_some_and(|placement| placement.scale.is_some())
     }
 
     fn add_block(&mut self, ir: &Ir, values: &[Value]) {
@@ -86,6 +129,14 @@ impl WeightMap {
                 block: self.block_sizes.len(),
                 offset: index * width * ty.dtype.size(),
                 pitch: (values.len() > 1).then_some(values.len() * width),
+                of: weight.of.clone(),
+                initial: if let Init::Constant(value) = weight.init {
+                    value
+                } else {
+                    0.0
+                },
+                keys: None,
+                scale: None,
             };
             self.placements.insert(weight.name.clone(), placement);
         }

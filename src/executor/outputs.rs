@@ -14,16 +14,20 @@ pub struct Outputs<'a> {
 }
 
 impl<'a> Outputs<'a> {
-    pub(crate) fn len(&self) -> usize {
-        self.fetches.len()
-    }
-
-    /// Without the last, which is for the crate's own use.
-    pub(crate) fn but_last(self) -> Self {
+    /// Without those from `count` on, which are for the crate's own use.
+    pub(crate) fn first(self, count: usize) -> Self {
         Self {
-            fetches: &self.fetches[..self.fetches.len() - 1],
+            fetches: &self.fetches[..count],
             ..self
         }
+    }
+
+    /// The bytes of the distinct rows of an output that is rows, and of their slices.
+    pub(crate) fn row_bytes(&self, index: usize) -> Result<[&'a [u8]; 2]> {
+        let (frame, Fetch::Rows { first, .. }) = self.fetch(index)? else {
+            unreachable!("output {index} is rows");
+        };
+        Ok([first, first + 1].map(|output| frame.bytes(&self.views[output]).as_slice()))
     }
 
     fn fetch(&self, index: usize) -> Result<(Frame<'a>, Fetch)> {

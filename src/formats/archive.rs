@@ -2,8 +2,8 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::File;
-use std::io::{self, BufReader, Read, Write};
+use std::io::{self, Write};
+use std::ops::Range;
 use std::path::Path;
 
 use safetensors::Dtype;
@@ -11,7 +11,9 @@ use safetensors::tensor::{Metadata, TensorInfo};
 use serde::{Deserialize, Serialize};
 
 use super::atomic::write_atomically;
+use super::input::Input;
 use crate::error::ensure;
+use crate::tensor::checked_count;
 use crate::{DType, Error, Result, Tensor};
 
 /// The one metadata key. The header is a hash map, so several keys would come in any order.
@@ -81,20 +83,33 @@ impl Stored for Tensor {
 impl Archive {
     /// Reads a whole file. Every length is checked against the file's before anything is allocated.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
-        let file = File::open(path).map_err(Error::io(path))?;
-        let length = file.metadata().map_err(Error::io(path))?.len();
-        let mut file = BufReader::new(file);
-        let mut read = |bytes: &mut [u8]| file.read_exact(bytes).map_err(Error::io(path));
-        Self::parse(length, &mut read).map_err(Error::in_file(path))
+        ArchiveReader::open(path.as_ref())?.read_all(|_| true)
     }
 
-    fn parse(length: u64, read: &mut dyn FnMut(&mut [u8]) -> Result<()>) -> Result<Self> {
-        let header = read_header(length, read)?;
+    /// Writes the file. If that fails, any old file is left whole.
+    pub fn write(&self, path: impl AsRef<Path>) -> Result<()> {
+        write_archive(path.as_ref(), self, Vec::new())
+    }
+}
+
+/// An open file whose header has been checked, for reading tensors in pieces.
+pub(crate) struct ArchiveReader {
+    input: Input,
+    pub metadata: serde_json::Value,
+    /// Each tensor's type, shape and position in the file.
+    pub contents: BTreeMap<String, (DType, Vec<usize>, u64)>,
+}
+
+impl ArchiveReader {
+    pub(crate) fn open(path: &Path) -> Result<Self> {
+        Self::parse(Input::open(path)?).map_err(Error::in_file(path))
+    }
+
+    fn parse(mut input: Input) -> Result<Self> {
+        let (header, data_start) = read_header(&mut input)?;
         let notes = notes(&header)?;
-        let mut tensors = BTreeMap::new();
-        for name in header.offset_keys() {
-            let info = header.info(&name).expect("the header lists it");
+        let mut contents = BTreeMap::new();
+        for (name, info) in header.tensors() {
             let Some((dtype, _)) = DTYPES.iter().find(|(_, stored)| *stored == info.dtype) else {
                 return Err(Error::Invalid(format!(
                     "scull has no type for \"{name}\", which is {}",
@@ -107,40 +122,69 @@ impl Archive {
                 }
                 (dtype, shape) => (*dtype, shape),
             };
-            tensors.insert(name, Tensor::from_bytes(dtype, shape, &mut *read)?);
+            checked_count(shape)?;
+            contents.insert(
+                name,
+                (
+                    dtype,
+                    shape.to_vec(),
+                    data_start + info.data_offsets.0 as u64,
+                ),
+            );
         }
         Ok(Self {
+            input,
             metadata: notes.metadata,
-            tensors,
+            contents,
         })
     }
 
-    /// Writes the file. If that fails, any old file is left whole.
-    pub fn write(&self, path: impl AsRef<Path>) -> Result<()> {
-        write_archive(path.as_ref(), self, Vec::new())
+    /// A tensor that the file has, or only these rows of it.
+    pub(crate) fn read(&mut self, name: &str, rows: Option<Range<usize>>) -> Result<Tensor> {
+        let (dtype, mut shape, mut position) = self.contents[name].clone();
+        if let Some(rows) = rows {
+            position += (rows.start * shape[1..].iter().product::<usize>() * dtype.size()) as u64;
+            shape[0] = rows.len();
+        }
+        self.input.seek(position)?;
+        Tensor::from_bytes(dtype, &shape, |bytes| self.input.fill(bytes))
+            .map_err(Error::in_file(&self.input.path))
+    }
+
+    /// The metadata, and the tensors that are `wanted`.
+    pub(crate) fn read_all(&mut self, wanted: impl Fn(&str) -> bool) -> Result<Archive> {
+        let names: Vec<_> = self
+            .contents
+            .keys()
+            .filter(|name| wanted(name))
+            .cloned()
+            .collect();
+        let tensors = names
+            .into_iter()
+            .map(|name| self.read(&name, None).map(|tensor| (name, tensor)));
+        Ok(Archive {
+            tensors: tensors.collect::<Result<_>>()?,
+            metadata: self.metadata.clone(),
+        })
     }
 }
 
-fn read_header(length: u64, read: &mut dyn FnMut(&mut [u8]) -> Result<()>) -> Result<Metadata> {
-    let mut prefix = [0; 8];
-    ensure!(length >= 8, "it is too short to be a safetensors file");
-    read(&mut prefix)?;
-    let header_length = u64::from_le_bytes(prefix);
-    ensure!(header_length <= MAX_HEADER, "it is not a safetensors file");
+/// Returns the header, and where the data starts.
+fn read_header(input: &mut Input) -> Result<(Metadata, u64)> {
     ensure!(
-        header_length <= length - 8,
-        "it is cut short, within its header"
+        input.remaining() >= 8,
+        "it is too short to be a safetensors file"
     );
-    let mut header = vec![0; header_length as usize];
-    read(&mut header)?;
-    let header: Metadata = serde_json::from_slice(&header)
+    let length = u64::from_le_bytes(input.array()?);
+    ensure!(length <= MAX_HEADER, "it is not a safetensors file");
+    let header: Metadata = serde_json::from_slice(&input.vector(length)?)
         .map_err(|error| Error::Invalid(format!("its header is damaged: {error}")))?;
-    let (described, present) = (header.data_len() as u64, length - 8 - header_length);
+    let (described, present) = (header.data_len() as u64, input.remaining());
     ensure!(
         described == present,
         "its header describes {described} bytes of data, but it has {present}"
     );
-    Ok(header)
+    Ok((header, 8 + length))
 }
 
 fn notes(header: &Metadata) -> Result<Notes> {

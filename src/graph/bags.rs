@@ -79,7 +79,7 @@ impl<'g> Bags<'g> {
 impl<'g> Variable<'g> {
     /// Integers of any width, as `i64`. Other types are left for the rule to refuse.
     #[track_caller]
-    fn widened(self) -> Self {
+    pub(super) fn widened(self) -> Self {
         if self.dtype().is_integer() {
             return self.cast(DType::I64);
         }
@@ -129,16 +129,17 @@ impl<'g> Variable<'g> {
         }
     }
 
+    /// The rows that it lists, sorted and unique, if this is rows.
+    pub(crate) fn distinct_rows(self) -> Option<Self> {
+        let ir = self.graph.ir();
+        let node = ir.producer(self.value?);
+        matches!(node.op, Op::SelectedRows(_)).then(|| self.graph.variable(node.inputs[0]))
+    }
+
     /// The distinct rows and their summed slices, if this is rows.
     #[track_caller]
     pub(crate) fn merged(self) -> Option<[Self; 2]> {
-        let node = self.graph.ir().producer(self.value?).clone();
-        let Op::SelectedRows(grouping) = node.op else {
-            return None;
-        };
-        Some([
-            self.graph.variable(node.inputs[0]),
-            self.then(Op::Merge(grouping.distinct)),
-        ])
+        let rows = self.distinct_rows()?;
+        Some([rows, self.then(Op::Merge(rows.dim(0)))])
     }
 }

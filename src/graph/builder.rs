@@ -14,7 +14,7 @@ use crate::{DType, Error, Mistake, Result, Tensor};
 /// Records operations on [`Variable`]s. It keeps the first mistake, and compiling returns it.
 pub struct Graph {
     dtype: DType,
-    ir: RefCell<Ir>,
+    pub(super) ir: RefCell<Ir>,
     /// Inputs, parameters and state share one set of names.
     names: RefCell<HashMap<String, Value>>,
     mistake: RefCell<Option<Mistake>>,
@@ -83,27 +83,42 @@ impl Graph {
     /// A value that training learns.
     #[track_caller]
     pub fn parameter(&self, name: &str, shape: impl IntoShape, init: Init) -> Variable<'_> {
-        self.weight(name, Type::dense(self.dtype, shape), init, Role::Parameter)
+        self.parameter_as(self.dtype, name, shape, init)
+    }
+
+    /// A parameter with its own element type. As `f16` or `bf16` it takes half the memory: lookups
+    /// give `f32`, and updates round at random, so that small steps are not lost.
+    #[track_caller]
+    pub fn parameter_as(
+        &self,
+        dtype: DType,
+        name: &str,
+        shape: impl IntoShape,
+        init: Init,
+    ) -> Variable<'_> {
+        self.weight(
+            Weight::new(name, Role::Parameter, init),
+            Type::dense(dtype, shape),
+        )
     }
 
     /// A value that is kept and saved like a parameter, but changes only by [`Variable::assign`].
     #[track_caller]
     pub fn state(&self, name: &str, shape: impl IntoShape, init: Init) -> Variable<'_> {
-        self.weight(name, Type::dense(self.dtype, shape), init, Role::State)
+        self.weight(
+            Weight::new(name, Role::State, init),
+            Type::dense(self.dtype, shape),
+        )
     }
 
     #[track_caller]
-    pub(crate) fn weight(&self, name: &str, ty: Type, init: Init, role: Role) -> Variable<'_> {
+    pub(crate) fn weight(&self, weight: Weight, ty: Type) -> Variable<'_> {
+        let name = &weight.name.clone();
         let shape: Option<Vec<_>> = ty.shape.iter().map(|dim| dim.as_constant()).collect();
         let shape = shape.ok_or("its shape cannot have symbols");
-        if let Err(rule) = shape.and_then(|shape| init.check(&shape)) {
+        if let Err(rule) = shape.and_then(|shape| weight.init.check(&shape)) {
             return self.refuse(&format!("weight \"{name}\""), &[], rule);
         }
-        let weight = Weight {
-            name: name.into(),
-            init,
-            role,
-        };
         self.named(name, Source::Weight(weight), ty)
     }
 

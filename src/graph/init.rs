@@ -1,7 +1,7 @@
 //! How a parameter gets its first values.
 
-use crate::Tensor;
 use crate::tensor::random::Draws;
+use crate::{Element, Tensor};
 
 /// A parameter's first values. Random ones depend only on the seed, its name and the element.
 #[derive(Clone, Debug, PartialEq)]
@@ -32,30 +32,32 @@ impl Init {
         }
     }
 
-    /// Calls `store` with each offset below `count`, and the value of element `first + offset`.
-    /// Tensors are copied by the caller.
+    /// Fills `elements` with the values from element `first` on, times `factor`. Tensors are copied
+    /// by the caller.
     #[inline(always)]
-    pub(crate) fn draw(
+    pub(crate) fn draw<T: Element>(
         &self,
         draws: Draws,
         first: usize,
-        count: usize,
-        mut store: impl FnMut(usize, f64),
+        elements: &mut [T],
+        factor: f64,
     ) {
-        let elements = (0..count).zip(first as u64..);
         match *self {
-            Self::Zeros | Self::Tensor(_) => (0..count).for_each(|offset| store(offset, 0.0)),
-            Self::Constant(value) => (0..count).for_each(|offset| store(offset, value)),
-            Self::Uniform(limit) => elements.for_each(|(offset, index)| {
-                store(offset, limit * f64::from(2.0 * draws.uniform(index) - 1.0));
-            }),
+            Self::Zeros | Self::Tensor(_) => elements.fill(T::default()),
+            Self::Constant(value) => elements.fill((value * factor).cast()),
+            Self::Uniform(limit) => {
+                for (offset, element) in elements.iter_mut().enumerate() {
+                    let unit = 2.0 * draws.uniform((first + offset) as u64) - 1.0;
+                    *element = (limit * factor * f64::from(unit)).cast();
+                }
+            }
             Self::Normal(deviation) => {
                 let mut pair = [0.0; 2];
-                for (offset, index) in elements {
-                    if offset == 0 || index % 2 == 0 {
-                        pair = draws.normal_pair(index / 2);
+                for (index, element) in (first..).zip(elements) {
+                    if index == first || index % 2 == 0 {
+                        pair = draws.normal_pair(index as u64 / 2);
                     }
-                    store(offset, deviation * f64::from(pair[index as usize % 2]));
+                    *element = (deviation * factor * f64::from(pair[index % 2])).cast();
                 }
             }
         }

@@ -176,8 +176,8 @@ impl Ir {
         inputs.flat_map(|input| self.owners(*input))
     }
 
-    /// Whether an assignment treats each element alone: its inputs are dense, and it has no row sum
-    /// and no state that a row shares.
+    /// Whether an assignment treats each element alone: its inputs are dense and of one type, and it has
+    /// no row sum and no state that a row shares.
     pub(crate) fn is_element_wise(&self, assignment: &Node) -> bool {
         let (Op::Assign(formula, _), inputs) = (&assignment.op, &assignment.inputs) else {
             return false;
@@ -186,8 +186,21 @@ impl Ir {
         !formula.has_row_sum()
             && inputs
                 .iter()
-                .all(|input| self.ty(*input).layout == Layout::Dense)
+                .map(|input| self.ty(*input))
+                .all(|ty| ty.layout == Layout::Dense && ty.dtype == self.ty(inputs[0]).dtype)
             && inputs[..formula.results.len()].iter().all(is_like_first)
+    }
+
+    /// For each node, whether it is a root or one of them depends on it.
+    pub(crate) fn needed_by(&self, is_root: impl Fn(&Node) -> bool) -> Vec<bool> {
+        let mut needed = vec![false; self.nodes.len()];
+        for (index, node) in self.nodes.iter().enumerate().rev() {
+            needed[index] |= is_root(node);
+            for input in &node.inputs {
+                needed[self.producer_index(*input)] |= needed[index];
+            }
+        }
+        needed
     }
 
     /// How errors name a table.

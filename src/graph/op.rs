@@ -40,6 +40,14 @@ pub(crate) enum Op {
     Bag(BagForm),
     /// Ids and offsets to the bag that each id is in.
     BagOf,
+    /// The sorted row of each entry of a sparse matrix, to where each of so many rows starts.
+    Offsets(Dim),
+    /// Keys to slots. Takes the keys, the table's index, the table, its sightings if it has a
+    /// threshold, and its scale if it has one.
+    Slots(Keying),
+    /// Counts the keys that got no slot and are not their lookup's padding. Takes the sightings, then
+    /// each lookup's keys and slots.
+    Sight(Vec<Option<i64>>),
     /// Each lookup's ids, and offsets if it has them, to the distinct rows and an index of their uses.
     Group(Grouping),
     /// A group's two results, then for each lookup: the gradient of its result, the bag of each id
@@ -47,11 +55,13 @@ pub(crate) enum Op {
     SelectedRows(Grouping),
     /// Selected rows to one summed slice for each of so many distinct rows.
     Merge(Dim),
+    /// Selected rows to the squared norm of each of so many distinct rows.
+    SquaredRows(Dim),
     ToDense,
 
     Output(usize),
-    /// Fails the step unless its input, the loss, is finite.
-    Check,
+    /// Fails the step unless its input, which has this name, is finite.
+    Check(&'static str),
     /// The targets, then the further arguments of the formula, which has a result for each target.
     Assign(Formula, Reach),
     /// An assignment fused with the product that is its gradient. That is the formula's first
@@ -81,6 +91,8 @@ pub(crate) enum Source {
     /// The number of the training step, from 1.
     Step,
     RateFactor,
+    /// The weight of a batch that is being accumulated.
+    BatchWeight,
     /// Uniform in `[0, 1)`, keyed by seed, step, this stream and the element.
     Noise(u64),
     /// Stands for an argument while a formula is traced.
@@ -93,13 +105,65 @@ pub(crate) struct Weight {
     pub name: String,
     pub init: Init,
     pub role: Role,
+    /// The parameter that it serves, for keys, a scale, and state that has a part for each row.
+    pub of: Option<String>,
+}
+
+impl Weight {
+    pub(crate) fn new(name: &str, role: Role, init: Init) -> Self {
+        Self {
+            name: name.into(),
+            init,
+            role,
+            of: None,
+        }
+    }
+
+    /// One that serves `parameter`, and is named after it.
+    pub(crate) fn serving(parameter: &str, suffix: &str, role: Role, initial: f64) -> Self {
+        Self {
+            of: Some(parameter.into()),
+            ..Self::new(
+                &format!("{parameter}{suffix}"),
+                role,
+                Init::Constant(initial),
+            )
+        }
+    }
+
+    pub(crate) fn scale(table: &str) -> Self {
+        Self::serving(table, "/(scale)", Role::Scale, 1.0)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Role {
     Parameter,
     State,
+    /// A keyed table's index. It is seen as the list of keys.
+    Keys,
     OptimizerState,
+    /// The number that a table's stored elements are multiplied by.
+    Scale,
+    /// Gradients that wait for an update.
+    Pending,
+}
+
+impl Role {
+    /// Whether it is part of the model, and not just of its training.
+    pub(crate) fn is_visible(self) -> bool {
+        matches!(self, Self::Parameter | Self::State | Self::Keys)
+    }
+}
+
+/// One lookup in a keyed table.
+#[derive(Clone, Debug)]
+pub(crate) struct Keying {
+    pub table: String,
+    pub init: Init,
+    pub admit_after: u8,
+    pub padding: Option<i64>,
+    pub inserts: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -181,6 +245,7 @@ impl Op {
                 Source::Size(_) => "size",
                 Source::Step => "step",
                 Source::RateFactor => "rate_factor",
+                Source::BatchWeight => "batch_weight",
                 Source::Noise(_) => "noise",
                 Source::Placeholder => "placeholder",
             },
@@ -201,12 +266,16 @@ impl Op {
             Self::OneHot(..) => "one_hot",
             Self::Bag(_) => "bag",
             Self::BagOf => "bag_of",
+            Self::Offsets(_) => "offsets",
+            Self::Slots(_) => "slots",
+            Self::Sight(_) => "sight",
+            Self::SquaredRows(_) => "squared_rows",
             Self::Group(_) => "group",
             Self::SelectedRows(_) => "selected_rows",
             Self::Merge(_) => "merge",
             Self::ToDense => "to_dense",
             Self::Output(_) => "output",
-            Self::Check => "check",
+            Self::Check(_) => "check",
             Self::Assign(..) => "assign",
             Self::AssignProduct(_) => "assign_product",
             Self::WithGradient(_) => "with_gradient",
@@ -229,15 +298,15 @@ impl Op {
 
     /// Whether it runs even though nothing uses a result.
     pub(crate) fn is_effect(&self) -> bool {
-        matches!(self, Self::Output(_) | Self::Check) || self.targets() > 0
+        matches!(self, Self::Output(_) | Self::Check(_)) || self.targets() > 0
     }
 
     /// Whether a bad batch can make it fail. All such nodes run before the first assignment.
     pub(crate) fn can_refuse(&self) -> bool {
-        use Op::{Bag, BagOf, Check, Custom, Group, OneHot};
+        use Op::{Bag, BagOf, Check, Custom, Group, Offsets, OneHot};
         matches!(
             self,
-            OneHot(..) | Bag(_) | BagOf | Group(_) | Check | Custom(_)
+            OneHot(..) | Bag(_) | BagOf | Offsets(_) | Group(_) | Check(_) | Custom(_)
         )
     }
 
@@ -245,8 +314,14 @@ impl Op {
     pub(crate) fn targets(&self) -> usize {
         match self {
             Self::Assign(formula, _) | Self::AssignProduct(formula) => formula.results.len(),
+            Self::Sight(_) => 1,
             _ => 0,
         }
+    }
+
+    /// Whether it takes free slots of its second and third inputs, an index and a table.
+    pub(crate) fn inserts(&self) -> bool {
+        matches!(self, Self::Slots(keying) if keying.inserts)
     }
 
     pub(crate) fn weight(&self) -> Option<&Weight> {

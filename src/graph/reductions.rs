@@ -44,7 +44,7 @@ impl Variable<'_> {
 
     /// Divides a sum by its number of terms, or by 1 if it has none.
     #[track_caller]
-    pub(super) fn per(self, terms: Dim) -> Self {
+    pub(crate) fn per(self, terms: Dim) -> Self {
         match terms.as_constant() {
             Some(terms) => self / terms.max(1) as f64,
             None => {

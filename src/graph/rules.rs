@@ -49,7 +49,10 @@ impl Ir {
 }
 
 fn infer(op: &Op, operands: &[&Type]) -> Rule<Vec<Type>> {
-    let takes_rows = matches!(op, Op::Merge(_) | Op::ToDense | Op::Assign(..));
+    let takes_rows = matches!(
+        op,
+        Op::Merge(_) | Op::SquaredRows(_) | Op::ToDense | Op::Assign(..)
+    );
     require(
         takes_rows || operands.iter().all(|ty| ty.layout == Layout::Dense),
         "the operands must be dense; call to_dense on rows",
@@ -119,6 +122,12 @@ fn infer(op: &Op, operands: &[&Type]) -> Rule<Vec<Type>> {
         }
         Op::Bag(form) => bag(*form, operands)?,
         Op::BagOf => operands[0].clone(),
+        Op::Offsets(rows) => shaped(&[*rows]),
+        Op::Slots(_) => {
+            require(operands[0].dtype == DType::I64, "the keys must be integers")?;
+            operands[0].clone()
+        }
+        Op::SquaredRows(distinct) => shaped(&[*distinct]),
         Op::Group(grouping) => {
             let index = Type::dense(DType::I64, [2, grouping.capacity + 1]);
             return Ok(vec![Type::dense(DType::I64, [grouping.distinct]), index]);
@@ -133,7 +142,9 @@ fn infer(op: &Op, operands: &[&Type]) -> Rule<Vec<Type>> {
         },
         Op::Merge(distinct) => shaped(&[*distinct, operands[0].shape[1]]),
         Op::ToDense => shaped(&operands[0].shape),
-        Op::Output(_) | Op::Check | Op::Assign(..) | Op::AssignProduct(_) => return Ok(Vec::new()),
+        Op::Output(_) | Op::Check(_) | Op::Sight(_) | Op::Assign(..) | Op::AssignProduct(_) => {
+            return Ok(Vec::new());
+        }
         Op::Custom(operator) => {
             let results = operator.types(&operands.iter().copied().cloned().collect::<Vec<_>>())?;
             let dense = results.iter().all(|ty| ty.layout == Layout::Dense);
@@ -214,7 +225,10 @@ fn bag(form: BagForm, operands: &[&Type]) -> Rule<Type> {
             weights.shape == ids.shape,
             "there must be one weight for each id",
         )?;
-        same_dtype(&[table, weights])?;
+        require(
+            weights.dtype == table.dtype.widened(),
+            "the weights must have the type of the rows; use cast",
+        )?;
     }
     let bags = match (form.pooling, &ids.shape[..], offsets) {
         (Pooling::Single, bags, _) | (Pooling::Fixed, [bags @ .., _], _) => bags,
@@ -222,5 +236,8 @@ fn bag(form: BagForm, operands: &[&Type]) -> Rule<Type> {
         (Pooling::Fixed, ..) => return Err("the ids need an axis to pool".into()),
         (Pooling::Ragged, ..) => return Err("ragged ids and offsets have one axis each".into()),
     };
-    Ok(Type::dense(table.dtype, [bags, &table.shape[1..]].concat()))
+    Ok(Type::dense(
+        table.dtype.widened(),
+        [bags, &table.shape[1..]].concat(),
+    ))
 }

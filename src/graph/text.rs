@@ -45,6 +45,16 @@ impl Ir {
             Op::Slice { axis, start, .. } => format!("axis {axis} from {}", self.dim_text(*start)),
             Op::Concat(axis) | Op::Reduce(_, axis) => format!("axis {axis}"),
             Op::Bag(form) => form.to_string(),
+            Op::Slots(keying) => {
+                let padding = keying
+                    .padding
+                    .map(|key| format!(" padding {key}"))
+                    .unwrap_or_default();
+                format!(
+                    "{}{padding}",
+                    if keying.inserts { "insert" } else { "find" }
+                )
+            }
             Op::Group(grouping) | Op::SelectedRows(grouping) => {
                 let forms = grouping.lookups.iter().map(|(form, _)| form.to_string());
                 forms.collect::<Vec<_>>().join(", ")

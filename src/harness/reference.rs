@@ -129,6 +129,12 @@ impl Reference<'_> {
             Op::OneHot(..) => tabulate(shape, |at| {
                 f64::from(x[0].at(|axis| at[axis]) == at[at.len() - 1] as f64)
             }),
+            Op::Offsets(_) => tabulate(shape, |at| {
+                x[0].numbers
+                    .iter()
+                    .filter(|row| **row < at[0] as f64)
+                    .count() as f64
+            }),
             Op::Bag(form) => bag(&x, *form, shape.iter().product()),
             Op::Custom(operator) => return self.custom(&**operator, node, &x),
             op => {

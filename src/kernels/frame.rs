@@ -21,11 +21,14 @@ pub(crate) struct View {
 }
 
 /// The numbers that can change between steps without compiling again.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct StepInputs {
     pub seed: u64,
     pub step: u64,
     pub rate_factor: f64,
+    /// The batch's position and weight among those that the step accumulates.
+    pub part: usize,
+    pub batch_weight: f64,
 }
 
 #[derive(Clone, Copy)]

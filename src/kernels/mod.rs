@@ -10,6 +10,7 @@ pub use cpu::InstructionSet;
 pub(crate) use cpu::{FlushDenormals, lower};
 pub(crate) use frame::{Frame, StepInputs, View};
 pub(crate) use scratch::{Scratch, ScratchSize};
+pub use support::support_table;
 
 use crate::Result;
 use crate::graph::ir::{Ir, Value};

@@ -3,44 +3,84 @@
 use crate::graph::formula::Term;
 use crate::graph::ir::{Ir, Node};
 use crate::graph::op::{Op, Source};
-use crate::{DType, Error, Place, Result};
+use crate::tensor::support::{DATA_OFFERS, FLOATS, Offer};
+use crate::{DType, Layout, Place, Result};
 
 const REAL: &[DType] = &[DType::F32, DType::F64];
 
-fn offered(op: &Op) -> &'static [DType] {
-    match op {
+const MOVES: Offer = Offer::new(
+    "inputs, views, cast, concat, custom",
+    Layout::Dense,
+    &DType::ALL,
+);
+const MATHS: Offer = Offer::new(
+    "element-wise maths, reductions, matmul, noise, one_hot",
+    Layout::Dense,
+    REAL,
+);
+const TABLES: Offer = Offer::new("the table of a lookup or an update", Layout::Dense, FLOATS);
+const GRADIENTS: Offer = Offer::new("gradients of lookups", Layout::Rows, REAL);
+const PRODUCTS: Offer = Offer::new("matmul", Layout::Coo, REAL);
+
+/// What runs on which place, layout and element type, as a Markdown table.
+pub fn support_table() -> String {
+    let mut table =
+        "| On | Operations | Place | Layout | Element types |\n|---|---|---|---|---|\n".to_string();
+    for (kind, offers) in [
+        ("data", &DATA_OFFERS[..]),
+        ("variables", &[MOVES, MATHS, TABLES, GRADIENTS, PRODUCTS]),
+    ] {
+        for offer in offers {
+            let dtypes = if offer.dtypes == DType::ALL {
+                "all".into()
+            } else {
+                offer.dtype_names()
+            };
+            table += &format!(
+                "| {kind} | {} | {} | {} | {dtypes} |\n",
+                offer.operations,
+                Place::Cpu,
+                offer.layout
+            );
+        }
+    }
+    table
+}
+
+/// The element type that a node computes in, if there is a kernel for it.
+pub(super) fn supported_dtype(ir: &Ir, node: &Node) -> Result<DType> {
+    let dtype = ir
+        .ty(*node
+            .results
+            .first()
+            .unwrap_or_else(|| &node.inputs[node.op.targets()]))
+        .dtype;
+    let offer = match node.op {
+        Op::Bag(_) if is_sparse_product(ir, node) => PRODUCTS,
+        Op::Bag(_) => TABLES,
+        Op::Merge(_) | Op::SquaredRows(_) | Op::ToDense => GRADIENTS,
         Op::Source(Source::Noise(_), _)
         | Op::Fused(_)
         | Op::Reduce(..)
         | Op::MatMul(_)
         | Op::OneHot(..)
-        | Op::Bag(_)
-        | Op::Merge(_)
-        | Op::ToDense
-        | Op::Check
+        | Op::Check(_)
         | Op::AssignProduct(_)
-        | Op::Assign(..) => REAL,
-        _ => &DType::ALL,
-    }
+        | Op::Assign(..) => MATHS,
+        _ => MOVES,
+    };
+    offer.require(
+        format_args!("{} at {}", written_name(&node.op), node.location),
+        Place::Cpu,
+        dtype,
+    )?;
+    Ok(dtype)
 }
 
-/// The element type that picks a node's kernel, if there is a kernel for it.
-pub(super) fn supported_dtype(ir: &Ir, node: &Node) -> Result<DType> {
-    let ty = ir.ty(*node.results.first().unwrap_or_else(|| &node.inputs[0]));
-    let dtypes = offered(&node.op);
-    if dtypes.contains(&ty.dtype) {
-        return Ok(ty.dtype);
-    }
-    let layout = node
-        .inputs
-        .first()
-        .map_or(ty.layout, |input| ir.ty(*input).layout);
-    let names: Vec<_> = dtypes.iter().map(DType::to_string).collect();
-    Err(Error::MissingKernel {
-        operator: format!("{} at {}", written_name(&node.op), node.location),
-        wanted: format!("({}, {layout}, {})", Place::Cpu, ty.dtype),
-        offered: format!("({}, {layout}) with {}", Place::Cpu, names.join(", ")),
-    })
+fn is_sparse_product(ir: &Ir, bag: &Node) -> bool {
+    bag.inputs
+        .get(2)
+        .is_some_and(|offsets| matches!(ir.producer(*offsets).op, Op::Offsets(_)))
 }
 
 /// The name of what the user wrote, which for a formula is its last operation.

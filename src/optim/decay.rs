@@ -1,77 +1,42 @@
-//! Weight decay.
-#![allow(missing_docs, unused)]
+//! Weight decay, for any optimizer.
+
 use super::{Optimizer, Reach, Row};
 use crate::Variable;
-#[derive(Clone, Copy, Debug)]
+
+/// How weights are pulled toward zero.
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Decay {
+    /// They are not.
     None,
+    /// Each step multiplies every row by `1 - rate * this`. It adds no rows to those that are visited.
     Decoupled(f64),
+    /// The same, but only for the rows that the optimizer visits.
     Lazy(f64),
+    /// This times the weight is added to every row's gradient, so every row is visited.
     L2(f64),
 }
-#[derive(Clone, Copy)]
-pub struct Decayed;
-macro_rules! unwritten { ($($Name:ty),+) => {$(impl Optimizer for $Name { fn learning_rate(&self) -> f64 { todo!() } fn reach(&self) -> Reach { todo!() } fn update<'g>(&self, row: &mut Row<'g>) -> Variable<'g> { todo!() } })+}; }
-unwritten!(
-    Box<dyn Optimizer>,
-    Decayed,
-    Momentum,
-    AdamW,
-    RowWiseAdagrad,
-    RmsProp,
-    LazyAdam,
-    Ftrl
-);
-pub struct Momentum {
-    pub learning_rate: f64,
-    pub nesterov: bool,
+
+/// What [`Optimizer::with_decay`] returns.
+#[derive(Clone, Copy, Debug)]
+pub struct Decayed<O> {
+    pub(super) optimizer: O,
+    pub(super) decay: Decay,
 }
-impl Momentum {
-    pub fn new(learning_rate: f64, momentum: f64) -> Self {
-        todo!()
+
+impl<O: Optimizer> Optimizer for Decayed<O> {
+    fn learning_rate(&self) -> f64 {
+        self.optimizer.learning_rate()
     }
-}
-pub struct AdamW {
-    pub learning_rate: f64,
-}
-impl AdamW {
-    pub fn new(learning_rate: f64, decay: f64) -> Self {
-        todo!()
+
+    fn reach(&self) -> Reach {
+        self.optimizer.reach()
     }
-}
-pub struct RowWiseAdagrad {
-    pub learning_rate: f64,
-}
-impl RowWiseAdagrad {
-    pub fn new(learning_rate: f64) -> Self {
-        todo!()
+
+    fn update<'g>(&self, row: &mut Row<'g>) -> Variable<'g> {
+        self.optimizer.update(row)
     }
-}
-pub struct RmsProp {
-    pub learning_rate: f64,
-    pub centered: bool,
-    pub momentum: f64,
-}
-impl RmsProp {
-    pub fn new(learning_rate: f64) -> Self {
-        todo!()
-    }
-}
-pub struct LazyAdam {
-    pub learning_rate: f64,
-}
-impl LazyAdam {
-    pub fn new(learning_rate: f64) -> Self {
-        todo!()
-    }
-}
-pub struct Ftrl {
-    pub learning_rate: f64,
-    pub l1: f64,
-    pub l2: f64,
-}
-impl Ftrl {
-    pub fn new(learning_rate: f64) -> Self {
-        todo!()
+
+    fn decay(&self) -> Decay {
+        self.decay
     }
 }

@@ -1,15 +1,20 @@
 //! Optimizers. Each is one expression, which serves dense and sparse gradients alike.
 
+mod adagrad;
+mod adam;
 mod decay;
+mod descent;
 mod row;
 pub mod schedule;
-mod standard;
+mod update;
 
 pub use crate::graph::op::Reach;
-pub use decay::*;
+pub use adagrad::{Adagrad, Ftrl, RowWiseAdagrad};
+pub use adam::{Adam, AdamW, LazyAdam, RmsProp};
+pub use decay::{Decay, Decayed};
+pub use descent::{Momentum, Sgd};
 pub use row::Row;
-pub(crate) use row::add_update;
-pub use standard::{Adagrad, Adam, Sgd};
+pub(crate) use update::add_update;
 
 use crate::Variable;
 
@@ -25,11 +30,38 @@ pub trait Optimizer {
     /// from anywhere in the graph.
     fn update<'g>(&self, row: &mut Row<'g>) -> Variable<'g>;
 
-    /// The same optimizer, with this weight decay.
-    fn with_decay(self, _decay: Decay) -> Decayed
+    /// The weight decay, which the [`Row`] that `update` is given already includes.
+    fn decay(&self) -> Decay {
+        Decay::None
+    }
+
+    /// The same optimizer, with this weight decay in place of its own.
+    fn with_decay(self, decay: Decay) -> Decayed<Self>
     where
         Self: Sized,
     {
-        todo!()
+        Decayed {
+            optimizer: self,
+            decay,
+        }
+    }
+}
+
+/// For choosing an optimizer at run time.
+impl Optimizer for Box<dyn Optimizer + '_> {
+    fn learning_rate(&self) -> f64 {
+        (**self).learning_rate()
+    }
+
+    fn reach(&self) -> Reach {
+        (**self).reach()
+    }
+
+    fn update<'g>(&self, row: &mut Row<'g>) -> Variable<'g> {
+        (**self).update(row)
+    }
+
+    fn decay(&self) -> Decay {
+        (**self).decay()
     }
 }

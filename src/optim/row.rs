@@ -1,11 +1,8 @@
-//! Traces an optimizer's expression into one assignment.
+//! A row of a parameter, as an optimizer sees it.
 
-use super::{Optimizer, Reach};
-use crate::graph::formula::Formula;
-use crate::graph::ir::{Ir, Value};
-use crate::graph::op::{Op, Role, Source};
+use crate::graph::op::{Op, Role, Source, Weight};
 use crate::graph::{Operand, Type};
-use crate::{DType, Dim, Init, Layout, Variable};
+use crate::{Dim, Variable};
 
 /// One row of a parameter, as an [`Optimizer`] sees it. A row is a slice along the first axis.
 pub struct Row<'g> {
@@ -15,15 +12,15 @@ pub struct Row<'g> {
     pub gradient: Variable<'g>,
     /// The learning rate in this step.
     pub rate: Variable<'g>,
-    parameter: Variable<'g>,
-    name: String,
-    states: Vec<State<'g>>,
+    pub(super) parameter: Variable<'g>,
+    pub(super) name: String,
+    pub(super) states: Vec<State<'g>>,
 }
 
-struct State<'g> {
-    stored: Variable<'g>,
-    old: Variable<'g>,
-    new: Variable<'g>,
+pub(super) struct State<'g> {
+    pub stored: Variable<'g>,
+    pub old: Variable<'g>,
+    pub new: Variable<'g>,
 }
 
 impl<'g> Row<'g> {
@@ -48,14 +45,16 @@ impl<'g> Row<'g> {
         stored: Vec<Dim>,
         seen: Vec<Dim>,
     ) -> Variable<'g> {
-        let (name, ty) = (
-            format!("{}/{name}", self.name),
-            Type::dense(self.weight.dtype(), stored),
+        let state = Weight::serving(
+            &self.name,
+            &format!("/{name}"),
+            Role::OptimizerState,
+            initial,
         );
-        let stored =
-            self.weight
-                .graph()
-                .weight(&name, ty, Init::Constant(initial), Role::OptimizerState);
+        let stored = self
+            .weight
+            .graph()
+            .weight(state, Type::dense(self.weight.dtype(), stored));
         let old = placeholder(self.weight, seen);
         self.states.push(State {
             stored,
@@ -98,6 +97,22 @@ impl<'g> Row<'g> {
         self.assign(average, average * kept + x * (1.0 - kept))
     }
 
+    /// Keeps a sum of `x` of which each step keeps the part `momentum`, and returns it.
+    #[track_caller]
+    pub fn velocity(&mut self, x: Variable<'g>, momentum: f64) -> Variable<'g> {
+        if momentum == 0.0 {
+            return x;
+        } else if !(0.0..1.0).contains(&momentum) {
+            x.graph().refuse(
+                "optimizer",
+                &[],
+                "the momentum must be at least 0 and below 1",
+            );
+        }
+        let velocity = self.state("velocity", 0.0);
+        self.assign(velocity, velocity * momentum + x)
+    }
+
     /// `1 - kept^step`: the total weight that an [`average`](Self::average) has had so far.
     #[track_caller]
     pub fn warmth(&self, kept: f64) -> Variable<'g> {
@@ -109,107 +124,17 @@ impl<'g> Row<'g> {
     pub fn sum(&self, x: Variable<'g>) -> Variable<'g> {
         x.broadcast(self.weight.shape()).then(Op::RowSum)
     }
+
+    /// The mean of `x` over the row.
+    #[track_caller]
+    pub fn mean(&self, x: Variable<'g>) -> Variable<'g> {
+        self.sum(x).per(self.weight.dim(1))
+    }
 }
 
-fn placeholder(like: Variable, shape: Vec<Dim>) -> Variable {
+pub(super) fn placeholder(like: Variable, shape: Vec<Dim>) -> Variable {
     like.graph().apply(
         Op::Source(Source::Placeholder, Type::dense(like.dtype(), shape)),
         &[],
     )
-}
-
-/// Adds the assignment that updates `parameter`. Returns the weights whose rows should lie side by
-/// side, which are none unless it visits scattered rows.
-#[track_caller]
-pub(crate) fn add_update<'g>(
-    name: &str,
-    parameter: Variable<'g>,
-    gradient: Variable<'g>,
-    optimizer: &dyn Optimizer,
-) -> Vec<Value> {
-    let (graph, shape) = (parameter.graph(), parameter.shape());
-    if !(0.0..f64::INFINITY).contains(&optimizer.learning_rate()) {
-        graph.refuse(
-            "optimizer",
-            &[],
-            "the learning rate must be finite, and not negative",
-        );
-    }
-    let (rows, rest) = shape.split_first().unwrap_or((&Dim::ONE, &[]));
-    let matrix = vec![*rows, Dim::product(rest)];
-    let rate = graph.source(Source::RateFactor, DType::F64) * optimizer.learning_rate();
-    let (weight, seen_gradient) = (
-        placeholder(gradient, matrix.clone()),
-        placeholder(gradient, matrix.clone()),
-    );
-    let mut row = Row {
-        weight,
-        gradient: seen_gradient,
-        rate: rate.cast(gradient.dtype()),
-        parameter,
-        name: name.into(),
-        states: Vec::new(),
-    };
-    let new = optimizer.update(&mut row).broadcast(matrix);
-    let mut targets = vec![State {
-        stored: parameter,
-        old: weight,
-        new,
-    }];
-    targets.append(&mut row.states);
-    if graph.has_mistake() {
-        return Vec::new();
-    }
-
-    let mut arguments: Vec<_> = targets
-        .iter()
-        .map(|target| target.old)
-        .chain([seen_gradient])
-        .filter_map(|x| x.value)
-        .collect();
-    let results: Vec<_> = targets
-        .iter()
-        .filter_map(|target| target.new.value)
-        .collect();
-    let Some(formula) = trace(&graph.ir(), &results, &mut arguments) else {
-        let rule = "it can use only element-wise operations, Row::sum and single numbers";
-        graph.refuse(&format!("the optimizer of \"{name}\""), &[], rule);
-        return Vec::new();
-    };
-    let scalars = arguments[targets.len() + 1..]
-        .iter()
-        .map(|value| graph.variable(*value));
-    let stored = targets.iter().map(|target| target.stored);
-    let inputs: Vec<_> = stored.clone().chain([gradient]).chain(scalars).collect();
-    let reach = if gradient.layout() == Layout::Rows {
-        optimizer.reach()
-    } else {
-        Reach::AllRows
-    };
-    graph.push(Op::Assign(formula, reach), &inputs);
-    let neighbours =
-        stored.filter(|weight| reach == Reach::TouchedRows && weight.ty() == parameter.ty());
-    neighbours.filter_map(|weight| weight.value).collect()
-}
-
-/// Single numbers are computed once, outside the formula, and so cannot depend on the row.
-fn trace(ir: &Ir, results: &[Value], arguments: &mut Vec<Value>) -> Option<Formula> {
-    let (first, known) = (ir.producer_index(arguments[0]), arguments.len());
-    let formula = Formula::trace(
-        ir,
-        results,
-        &|value| !ir.ty(value).shape.is_empty(),
-        arguments,
-    )
-    .ok()?;
-    let mut of_the_row = arguments[..known].to_vec();
-    for node in &ir.nodes[first..] {
-        if node.inputs.iter().any(|input| of_the_row.contains(input)) {
-            of_the_row.extend(&node.results);
-        }
-    }
-    (!arguments[known..]
-        .iter()
-        .any(|scalar| of_the_row.contains(scalar)))
-    .then_some(formula)
 }

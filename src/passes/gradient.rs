@@ -197,7 +197,7 @@ fn rule<'g>(
             length,
         } => vec![pad(dy, x[0].shape(), *axis, *start, *length)],
         Op::Broadcast(_) | Op::Copy => vec![dy],
-        Op::Cast(_) => vec![dy.cast(x[0].dtype())],
+        Op::Cast(_) => vec![dy.cast(x[0].dtype().widened())],
         Op::Concat(axis) => split(dy, x, *axis),
         Op::Reduce(reduction, axis) => {
             let axis = *axis as isize;
@@ -234,7 +234,7 @@ fn rule<'g>(
 fn fits(gradient: Variable, input: Variable) -> bool {
     let (from, to) = (gradient.shape(), input.shape());
     let mut sizes = from.iter().rev().zip(to.iter().rev());
-    gradient.dtype() == input.dtype()
+    gradient.dtype() == input.dtype().widened()
         && from.len() >= to.len()
         && sizes.all(|(from, to)| from == to || *to == Dim::ONE)
 }
@@ -329,7 +329,10 @@ fn split<'g>(joined: Variable<'g>, parts: &[Variable], axis: usize) -> Vec<Varia
 }
 
 /// The gradient that lookups give their table.
-fn selected_rows<'g>(table: Variable<'g>, lookups: Vec<(Bags<'g>, Variable<'g>)>) -> Variable<'g> {
+pub(crate) fn selected_rows<'g>(
+    table: Variable<'g>,
+    lookups: Vec<(Bags<'g>, Variable<'g>)>,
+) -> Variable<'g> {
     let graph = table.graph();
     let Some((mut grouping, mut inputs)) = group(table, &lookups) else {
         return graph.stand_in();

@@ -5,12 +5,14 @@ mod gradient;
 mod legalize;
 mod order;
 mod rewrite;
+mod scales;
 mod simplify;
 pub(crate) mod strides;
 
 pub(crate) use fuse::fuse;
 pub use gradient::gradients;
-pub(crate) use gradient::reached_gradients;
+pub(crate) use gradient::{reached_gradients, selected_rows};
 pub(crate) use legalize::legalize;
 pub(crate) use order::order;
+pub(crate) use scales::apply_scales;
 pub(crate) use simplify::{Mode, simplify};

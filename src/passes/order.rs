@@ -21,7 +21,12 @@ pub(crate) fn order(ir: &Ir) -> Result<Ir> {
     }
     let priority = |index: usize| {
         let is_lazy = ir.nodes.get(index).is_some_and(|node| !is_eager(ir, node));
-        Reverse((is_lazy, index))
+        // Tables' slots come before their groups, so that workers find them side by side.
+        let is_group = ir
+            .nodes
+            .get(index)
+            .is_some_and(|node| matches!(node.op, Op::Group(_)));
+        Reverse(((is_lazy, is_group), index))
     };
     let unblocked = (0..waiting.len()).filter(|index| waiting[*index] == 0);
     let mut ready: BinaryHeap<_> = unblocked.map(priority).collect();
@@ -48,10 +53,14 @@ pub(crate) fn order(ir: &Ir) -> Result<Ir> {
 fn prerequisites(ir: &Ir) -> Vec<Vec<usize>> {
     let checks_passed = ir.nodes.len();
     let mut earlier = vec![Vec::new(); checks_passed + 1];
-    let mut assignments = HashMap::new();
+    let (mut assignments, mut insertions) = (HashMap::new(), HashMap::new());
     for (index, node) in ir.nodes.iter().enumerate() {
         earlier[index].extend(node.inputs.iter().map(|input| ir.producer_index(*input)));
         earlier[checks_passed].extend(node.op.can_refuse().then_some(index));
+        if node.op.inserts() {
+            // Slots go to keys in the order in which the lookups were built.
+            earlier[index].extend(insertions.insert(node.inputs[1], index));
+        }
         for target in &node.inputs[..node.op.targets()] {
             assignments.insert(*target, index);
             earlier[index].push(checks_passed);
@@ -69,7 +78,7 @@ fn is_eager(ir: &Ir, node: &Node) -> bool {
     match &node.op {
         Op::Source(source, _) => !matches!(source, Source::Noise(_)),
         // One worker sorts while the others go on.
-        Op::Group(_) | Op::BagOf => true,
+        Op::Group(_) | Op::BagOf | Op::Slots(_) => true,
         // Single numbers cost nothing to keep, and assignments wait for some of them.
         op => {
             op.is_alias()

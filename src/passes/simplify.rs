@@ -5,12 +5,14 @@ use std::collections::HashMap;
 use super::rewrite::Rewrite;
 use crate::Result;
 use crate::graph::ir::{Ir, Value};
-use crate::graph::op::{Op, Source};
+use crate::graph::op::{Op, Role, Source};
 use crate::graph::scalar::Binary;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Mode {
     Training,
+    /// The second half of an accumulating step. The first has made the model's own assignments.
+    Updating,
     /// Assignments are dropped.
     Prediction,
 }
@@ -23,7 +25,12 @@ fn without_repeats(ir: &Ir, mode: Mode) -> Result<Ir> {
     let mut rewrite = Rewrite::of(ir);
     let mut known: HashMap<_, Vec<Value>> = HashMap::new();
     for node in &ir.nodes {
-        if mode == Mode::Prediction && node.op.targets() > 0 {
+        let target = node.inputs[..node.op.targets()].first();
+        let role = target.and_then(|target| Some(ir.producer(*target).op.weight()?.role));
+        if matches!(
+            (mode, role),
+            (Mode::Prediction, Some(_)) | (Mode::Updating, Some(Role::State))
+        ) {
             continue;
         }
         let inputs = rewrite.get_all(&node.inputs);
@@ -62,13 +69,7 @@ fn unchanged_input(ir: &Ir, op: &Op, inputs: &[Value], mode: Mode) -> Option<Val
 }
 
 pub(super) fn without_dead_code(ir: &Ir) -> Result<Ir> {
-    let mut live = vec![false; ir.nodes.len()];
-    for (index, node) in ir.nodes.iter().enumerate().rev() {
-        live[index] |= node.op.is_effect();
-        for input in &node.inputs {
-            live[ir.producer_index(*input)] |= live[index];
-        }
-    }
+    let live = ir.needed_by(|node| node.op.is_effect());
     let mut rewrite = Rewrite::of(ir);
     for (node, _) in ir.nodes.iter().zip(live).filter(|(_, live)| *live) {
         rewrite.keep(node)?;

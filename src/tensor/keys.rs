@@ -1,1 +1,150 @@
-//! The index from keys to slots.
+//! The index of a keyed table, which gives keys their slots in order of arrival.
+//!
+//! It lives in one run of words: the slots in use, the slots taken so far in this step, each slot's
+//! key, and then a hash table with linear probing. A cell there is a key and one more than its slot.
+
+use super::random::mix;
+use crate::device::Span;
+
+pub(crate) const HEADER_WORDS: usize = 2;
+const USED: usize = 0;
+const TAKEN: usize = 1;
+
+/// What a key that has no row is looked up as.
+pub(crate) const NO_SLOT: i64 = -1;
+
+/// Spreads a hash evenly over `0..count`.
+#[inline(always)]
+fn scaled(hash: u64, count: usize) -> usize {
+    ((u128::from(hash) * count as u128) >> 64) as usize
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct KeyIndex<'a> {
+    header: Span<'a, i64>,
+    keys: Span<'a, i64>,
+    cells: Span<'a, i64>,
+}
+
+impl<'a> KeyIndex<'a> {
+    /// A third of the cells stay empty, so that probes are short and always end.
+    pub(crate) fn words(capacity: usize) -> usize {
+        capacity.saturating_mul(4).saturating_add(HEADER_WORDS + 4)
+    }
+
+    /// Zeroed words are an empty index.
+    pub(crate) fn new(words: Span<'a, i64>) -> Self {
+        let capacity = (words.len() - Self::words(0)) / 4;
+        // Cells start on an even word, so that none spans two cache lines.
+        let cells = words.skip((HEADER_WORDS + capacity).next_multiple_of(2));
+        Self {
+            header: words.part(0, HEADER_WORDS),
+            keys: words.part(HEADER_WORDS, capacity),
+            cells: cells.part(0, cells.len() / 2 * 2),
+        }
+    }
+
+    pub(crate) fn used(self) -> usize {
+        self.header.get(USED) as usize
+    }
+
+    pub(crate) fn taken(self) -> usize {
+        self.header.get(TAKEN) as usize
+    }
+
+    #[inline(always)]
+    fn home(self, key: i64) -> usize {
+        2 * scaled(mix(key as u64), self.cells.len() / 2)
+    }
+
+    /// Asks for the cell of a key some way after `position`, so that many cache misses overlap.
+    #[inline(always)]
+    pub(crate) fn prefetch_after(self, keys: &[i64], position: usize) {
+        if let Some(key) = keys.get(position + 24) {
+            self.cells.prefetch(self.home(*key), 4);
+        }
+    }
+
+    /// The cell that holds `key`, or else the empty one that would.
+    #[inline(always)]
+    fn cell(self, key: i64) -> Span<'a, i64> {
+        let mut at = self.home(key);
+        loop {
+            let cell = self.cells.part(at, 2);
+            if (cell.get(1) == 0) | (cell.get(0) == key) {
+                return cell;
+            }
+            at = if at + 2 == self.cells.len() {
+                0
+            } else {
+                at + 2
+            };
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn key(self, slot: usize) -> i64 {
+        self.keys.get(slot)
+    }
+
+    /// The key's slot. A key that has none takes the next free one, if it `is_admitted`.
+    #[inline(always)]
+    pub(crate) fn slot(self, key: i64, is_admitted: impl FnOnce() -> bool) -> i64 {
+        let cell = self.cell(key);
+        if cell.get(1) == 0 && self.taken() < self.keys.len() && is_admitted() {
+            let slot = self.taken();
+            self.keys.set(slot, key);
+            self.header.set(TAKEN, slot as i64 + 1);
+            cell.set(0, key);
+            cell.set(1, slot as i64 + 1);
+        }
+        cell.get(1) + NO_SLOT
+    }
+
+    pub(crate) fn keep_taken(self) {
+        self.header.set(USED, self.header.get(TAKEN));
+    }
+
+    /// Frees the slots from `count` on. The newest goes first, so no probe ever crosses a hole.
+    pub(crate) fn truncate(self, count: usize) {
+        for slot in (count..self.taken()).rev() {
+            self.cell(self.keys.get(slot)).set(1, 0);
+        }
+        self.header.into_mut_slice().fill(count as i64);
+    }
+}
+
+/// Counts keys that have no row. A key has four counters, and is as frequent as the least of them.
+#[derive(Clone, Copy)]
+pub(crate) struct Sightings<'a>(pub Span<'a, u8>);
+
+impl<'a> Sightings<'a> {
+    /// A key's counters share a cache line.
+    const LINE: usize = 64;
+
+    pub(crate) fn bytes(capacity: usize) -> usize {
+        capacity.div_ceil(4).max(64).saturating_mul(Self::LINE)
+    }
+
+    #[inline(always)]
+    fn counters(self, key: i64) -> [usize; 4] {
+        let hash = mix(!key as u64);
+        let line = Self::LINE * scaled(hash, self.0.len() / Self::LINE);
+        [0, 1, 2, 3].map(|quarter| line + 16 * quarter + (hash >> (4 * quarter)) as usize % 16)
+    }
+
+    #[inline(always)]
+    pub(crate) fn count(self, key: i64) -> u8 {
+        self.counters(key)
+            .into_iter()
+            .fold(u8::MAX, |least, at| least.min(self.0.get(at)))
+    }
+
+    /// Raises only the counters that would otherwise be too low.
+    pub(crate) fn add(self, key: i64) {
+        let count = self.count(key).saturating_add(1);
+        for at in self.counters(key) {
+            self.0.set(at, self.0.get(at).max(count));
+        }
+    }
+}

@@ -1,4 +1,4 @@
-//! Data: dense tensors and selected rows. Nothing here knows of graphs.
+//! Data: dense and sparse tensors, and the index of a keyed table. Nothing here knows of graphs.
 
 mod array;
 mod coo;
@@ -6,10 +6,11 @@ pub(crate) mod copy;
 mod dense;
 mod display;
 pub(crate) mod grouping;
+pub(crate) mod keys;
 pub(crate) mod random;
 mod row_math;
 mod rows;
-mod support;
+pub(crate) mod support;
 pub(crate) mod walk;
 
 pub use array::Array;
@@ -17,7 +18,6 @@ pub use coo::{CoalescedCoo, SparseCoo};
 pub use dense::Tensor;
 pub(crate) use dense::{checked_count, row_major};
 pub use rows::{MergedRows, SelectedRows};
-pub use support::support_table;
 
 /// The most axes that a tensor can have.
 pub(crate) const MAX_RANK: usize = 8;

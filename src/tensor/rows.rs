@@ -1,19 +1,21 @@
 //! A tall tensor of which only some rows are stored.
 
+use std::fmt;
 use std::ops::Deref;
 
 use super::dense::{check_rows, checked_count};
 use super::grouping::sort_by_row;
+use super::support::ADD_ROWS;
 use crate::error::ensure;
-use crate::{Complex32, Complex64, DType, Element, Error, Result, Tensor};
+use crate::{Complex32, Complex64, DType, Element, Result, Tensor};
 
-const MAX_HEIGHT: u64 = 1 << 48;
+pub(super) const MAX_HEIGHT: u64 = 1 << 48;
 
 /// Some rows of a tensor. They may repeat and come in any order: repeats add up, and absent rows
 /// are zero.
 #[derive(Clone, Debug)]
 pub struct SelectedRows {
-    shape: Vec<usize>,
+    pub(super) shape: Vec<usize>,
     rows: Vec<i64>,
     values: Tensor,
 }
@@ -62,6 +64,7 @@ impl SelectedRows {
 
     /// Adds up repeated rows, each in the order given.
     pub fn merge(&self) -> Result<MergedRows> {
+        ADD_ROWS.require("merge", self.values.place(), self.values.dtype())?;
         let mut entries: Vec<(i64, usize)> = self.rows.iter().copied().zip(0..).collect();
         let spare = &mut entries.clone();
         sort_by_row(&mut entries, spare, self.height(), |entry| entry.0 as u64);
@@ -88,14 +91,44 @@ impl MergedRows {
 
     /// The whole tensor.
     pub fn to_dense(&self) -> Result<Tensor> {
-        let (values, dtype) = (self.values.contiguous()?, self.values.dtype());
-        let mut dense = Tensor::zeros(dtype, &self.shape)?;
+        let mut dense = Tensor::zeros(self.values.dtype(), &self.shape)?;
+        self.overwrite(&mut dense)?;
+        Ok(dense)
+    }
+
+    /// Replaces these rows of `dense`, which has their shape and type.
+    pub(super) fn overwrite(&self, dense: &mut Tensor) -> Result<()> {
+        let values = self.values.contiguous()?;
         let (from, to) = (values.bytes()?, dense.bytes_mut()?);
         let width = from.len() / self.rows.len().max(1);
         for (index, row) in self.rows.iter().enumerate() {
             to[*row as usize * width..][..width].copy_from_slice(&from[index * width..][..width]);
         }
-        Ok(dense)
+        Ok(())
+    }
+}
+
+impl fmt::Display for SelectedRows {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        const SHOWN: usize = 20;
+        let (shown, rest) = self.rows.split_at(self.rows.len().min(SHOWN));
+        write!(
+            f,
+            "rows of {}{:?}: {shown:?} ",
+            self.values.dtype(),
+            self.shape
+        )?;
+        if !rest.is_empty() {
+            write!(f, "and {} more ", rest.len())?;
+        }
+        f.write_str("are ")?;
+        self.values.fmt(f)
+    }
+}
+
+impl fmt::Display for MergedRows {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.0.fmt(f)
     }
 }
 
@@ -112,7 +145,7 @@ type Group<'a> = &'a [(i64, usize)];
 
 fn sum_groups(values: &Tensor, groups: &[Group]) -> Result<Tensor> {
     match values.dtype() {
-        DType::Bool => Err(Error::Invalid("bool has no addition".into())),
+        DType::Bool => unreachable!("merge is not offered for bool"),
         DType::U8 => sum_with(values, groups, u8::wrapping_add),
         DType::I8 => sum_with(values, groups, i8::wrapping_add),
         DType::I16 => sum_with(values, groups, i16::wrapping_add),

@@ -1,34 +1,54 @@
 //! Turns a loss and its optimizers into one compiled step.
 
 use std::rc::Rc;
+use std::sync::Arc;
 
+use super::accumulation::{Accumulation, add_to_pending, pending};
 use super::store::Store;
+use super::trainer::Schedule;
+use super::updates::{Trained, add_updates, gradients_of};
 use super::{Trainer, Weights};
 use crate::compile::{Fetch, Program, WeightMap};
 use crate::error::ensure;
 use crate::executor::Executor;
-use crate::graph::ir::Value;
-use crate::graph::op::{Op, Role};
-use crate::optim::{Optimizer, add_update};
-use crate::passes::{Mode, reached_gradients};
-use crate::{DType, Graph, MemoryPlan, Result, Settings, Variable};
+use crate::graph::op::{Op, Role, Source};
+use crate::optim::Optimizer;
+use crate::passes::Mode;
+use crate::{DType, Error, Graph, Layout, MemoryPlan, Result, Settings, Variable};
 
 /// Settings for a [`Trainer`]. Start from [`Trainer::builder`].
 #[must_use]
 pub struct TrainerBuilder<'g> {
     loss: Variable<'g>,
     optimizer: Rc<dyn Optimizer + 'g>,
-    /// Later entries win.
-    exceptions: Vec<(Variable<'g>, Rc<dyn Optimizer + 'g>)>,
+    /// Later entries win, and `None` freezes.
+    exceptions: Vec<(Variable<'g>, Option<Rc<dyn Optimizer + 'g>>)>,
+    schedule: Schedule,
+    norm_limit: Option<f64>,
+    accumulated_batches: Option<usize>,
     fetches: Vec<Variable<'g>>,
     settings: Settings,
 }
 
 struct Compiled {
+    /// It has all the weights.
     graph: Graph,
     map: WeightMap,
     program: Program,
     fetches: Vec<Fetch>,
+    /// The update, if that is apart from the batch.
+    update: Option<Program>,
+}
+
+impl Compiled {
+    fn plan(&self) -> MemoryPlan {
+        let mut plan = self.program.plan.clone();
+        if let Some(update) = &self.update {
+            plan.activations += update.plan.activations;
+            plan.scratch += update.plan.scratch;
+        }
+        plan
+    }
 }
 
 impl<'g> TrainerBuilder<'g> {
@@ -37,6 +57,9 @@ impl<'g> TrainerBuilder<'g> {
             loss,
             optimizer: Rc::new(optimizer),
             exceptions: Vec::new(),
+            schedule: Arc::new(|_| 1.0),
+            norm_limit: None,
+            accumulated_batches: None,
             fetches: Vec::new(),
             settings: Settings::default(),
         }
@@ -69,9 +92,41 @@ impl<'g> TrainerBuilder<'g> {
         self.exceptions.extend(
             parameters
                 .into_iter()
-                .map(|parameter| (parameter, optimizer.clone())),
+                .map(|parameter| (parameter, Some(optimizer.clone()))),
         );
         self
+    }
+
+    /// Leaves these parameters as they are. They get no gradient and no optimizer state.
+    pub fn freeze(mut self, parameters: impl IntoIterator<Item = Variable<'g>>) -> Self {
+        self.exceptions
+            .extend(parameters.into_iter().map(|parameter| (parameter, None)));
+        self
+    }
+
+    /// Multiplies every learning rate by a function of the number of steps done, such as those in
+    /// [`schedule`](crate::optim::schedule).
+    pub fn schedule(self, schedule: impl Fn(u64) -> f64 + Send + Sync + 'static) -> Self {
+        Self {
+            schedule: Arc::new(schedule),
+            ..self
+        }
+    }
+
+    /// Shrinks the gradients, all by one factor, whenever their joint norm is above `limit`.
+    pub fn clip_norm(self, limit: f64) -> Self {
+        Self {
+            norm_limit: Some(limit),
+            ..self
+        }
+    }
+
+    /// Plans room for the gradients of up to this many calls of [`Trainer::accumulate`].
+    pub fn accumulate(self, batches: usize) -> Self {
+        Self {
+            accumulated_batches: Some(batches),
+            ..self
+        }
     }
 
     /// Keeps these values from each step, for [`Trainer::outputs`].
@@ -82,87 +137,133 @@ impl<'g> TrainerBuilder<'g> {
 
     /// The memory that the trainer would need. This allocates none of it.
     pub fn plan(&self) -> Result<MemoryPlan> {
-        Ok(self.compile()?.program.plan)
+        Ok(self.compile(&self.trained()?)?.plan())
     }
 
     /// Compiles the step, and gives the weights their first values.
     pub fn build(&self) -> Result<Trainer> {
-        let (compiled, settings) = (self.compile()?, &self.settings);
-        let mut store = Store::zeroed(compiled.map)?;
-        let executor = Executor::new(
-            compiled.program,
-            compiled.fetches,
-            store.blocks.len(),
-            None,
-            settings.poison,
-        )?;
+        let (trained, settings) = (self.trained()?, &self.settings);
+        let compiled = self.compile(&trained)?;
+        let (plan, mut store) = (compiled.plan(), Store::zeroed(compiled.map)?);
+        let start = |program, fetches, pool| {
+            Executor::new(program, fetches, store.blocks.len(), pool, settings.poison)
+        };
+        let executor = start(compiled.program, compiled.fetches, None)?;
+        let update = compiled
+            .update
+            .map(|update| start(update, Vec::new(), executor.pool.clone()))
+            .transpose()?;
+        let accumulation = update.zip(self.accumulated_batches);
         store.initialize(&compiled.graph.ir(), settings.seed, settings.threads);
-        Ok(Trainer::from_parts(
+        Ok(Trainer {
             executor,
-            Weights::holding(store),
-            settings.clone(),
-        ))
-    }
-
-    fn compile(&self) -> Result<Compiled> {
-        self.loss.graph().verify()?;
-        let graph = self.loss.graph().fork();
-        let neighbours = self.add_updates(&graph)?;
-        let loss = graph.adopt(self.loss)?;
-        graph.push(Op::Check, &[loss]);
-        graph.verify()?;
-        let fetches = Fetch::all(
-            &graph,
-            &[&self.fetches[..], &[loss.cast(DType::F64)]].concat(),
-        )?;
-        let map = WeightMap::new(&graph.ir(), &neighbours);
-        let program = Program::new(&graph, Mode::Training, &map, &self.settings)?;
-        Ok(Compiled {
-            graph,
-            map,
-            program,
-            fetches,
+            fetched: self.fetches.len(),
+            accumulation: accumulation
+                .map(|(update, limit)| Accumulation::new(update, &trained, &store.map, limit)),
+            weights: Weights::holding(store),
+            plan,
+            settings: settings.clone(),
+            schedule: self.schedule.clone(),
+            steps: 0,
+            rate_factor: 1.0,
         })
     }
 
-    /// Returns the groups of weights whose rows should lie side by side.
-    fn add_updates(&self, graph: &Graph) -> Result<Vec<Vec<Value>>> {
-        let (names, parameters): (Vec<_>, Vec<_>) = (graph.ir().weights())
-            .filter(|(weight, _)| weight.role == Role::Parameter)
-            .map(|(weight, value)| (weight.name.clone(), graph.variable(value)))
-            .unzip();
-        let mut optimizers = vec![&self.optimizer; parameters.len()];
+    fn trained(&self) -> Result<Vec<Trained<'g>>> {
+        let graph = self.loss.graph();
+        graph.verify()?;
+        let ir = graph.ir();
+        let parameters = ir
+            .weights()
+            .filter(|(weight, _)| weight.role == Role::Parameter);
+        let mut all: Vec<_> = parameters
+            .map(|(weight, value)| (value, &weight.name, Some(self.optimizer.clone())))
+            .collect();
         for (parameter, optimizer) in &self.exceptions {
             let value = graph.adopt(*parameter)?.value;
-            let index = parameters
-                .iter()
-                .position(|parameter| parameter.value == value);
-            ensure!(
-                index.is_some(),
-                "{parameter:?} has an optimizer, but is not a parameter"
-            );
-            index
-                .into_iter()
-                .for_each(|index| optimizers[index] = optimizer);
+            let known = all.iter_mut().find(|known| Some(known.0) == value);
+            known
+                .ok_or_else(|| Error::Invalid(format!("{parameter:?} is not a parameter")))?
+                .2 = optimizer.clone();
         }
-        let gradients = reached_gradients(graph.adopt(self.loss)?, &parameters);
+        let trained = all.into_iter().filter_map(|(_, name, optimizer)| {
+            Some(Trained {
+                name: name.clone(),
+                optimizer: optimizer?,
+            })
+        });
+        let trained: Vec<_> = trained.collect();
+        ensure!(!trained.is_empty(), "there is no parameter to train");
+        Ok(trained)
+    }
+
+    fn compile(&self, trained: &[Trained]) -> Result<Compiled> {
+        ensure!(
+            self.norm_limit.is_none_or(|limit| limit > 0.0),
+            "the norm to clip to must be above 0"
+        );
+        ensure!(
+            self.accumulated_batches != Some(0),
+            "a trainer must accumulate at least 1 batch"
+        );
+        let graph = self.loss.graph().fork();
+        let loss = graph.adopt(self.loss)?;
+        let mut fetches = [&self.fetches[..], &[loss.cast(DType::F64)]].concat();
+        let (neighbours, updating) = match self.accumulated_batches {
+            None => (
+                add_updates(
+                    trained,
+                    &gradients_of(loss, trained)?,
+                    None,
+                    self.norm_limit,
+                ),
+                None,
+            ),
+            Some(batches) => {
+                let weight = graph.source(Source::BatchWeight, DType::F64);
+                let gradients = gradients_of(loss * weight.cast(loss.dtype()), trained)?;
+                let sums: Vec<_> = trained
+                    .iter()
+                    .zip(&gradients)
+                    .map(|(trained, gradient)| pending(trained, *gradient, batches))
+                    .collect();
+                graph.verify()?;
+                let updating = graph.fork();
+                let adopted: Vec<_> = sums
+                    .iter()
+                    .map(|sum| updating.adopt(*sum))
+                    .collect::<Result<_>>()?;
+                let neighbours = add_updates(
+                    trained,
+                    &adopted,
+                    Some(updating.adopt(weight)?),
+                    self.norm_limit,
+                );
+                for ((trained, gradient), sum) in trained.iter().zip(gradients).zip(sums) {
+                    match gradient.layout() {
+                        Layout::Dense => add_to_pending(trained, sum, gradient),
+                        _ => fetches.push(gradient),
+                    }
+                }
+                (neighbours, Some(updating))
+            }
+        };
+        graph.let_insert(loss, |table| {
+            trained.iter().any(|trained| trained.name == table)
+        });
+        graph.push(Op::Check("loss"), &[loss]);
         graph.verify()?;
-        let mut neighbours = Vec::new();
-        for (index, (name, gradient)) in names.iter().zip(gradients).enumerate() {
-            let unreached = || {
-                crate::Error::Invalid(format!(
-                    "the loss does not depend on the parameter \"{name}\""
-                ))
-            };
-            let gradient = gradient.ok_or_else(unreached)?;
-            neighbours.push(add_update(
-                name,
-                parameters[index],
-                gradient,
-                &**optimizers[index],
-            ));
-        }
-        neighbours.retain(|weights| weights.len() > 1);
-        Ok(neighbours)
+        let fetches = Fetch::all(&graph, &fetches)?;
+        let map = WeightMap::new(&updating.as_ref().unwrap_or(&graph).ir(), &neighbours);
+        let update = updating
+            .as_ref()
+            .map(|graph| Program::new(graph, Mode::Updating, &map, &self.settings));
+        Ok(Compiled {
+            program: Program::new(&graph, Mode::Training, &map, &self.settings)?,
+            update: update.transpose()?,
+            graph: updating.unwrap_or(graph),
+            map,
+            fetches,
+        })
     }
 }

@@ -3,9 +3,12 @@
 mod accumulation;
 mod builder;
 mod checkpoint;
+mod entry;
+mod load;
 mod predictor;
 mod store;
 mod trainer;
+mod updates;
 mod weights;
 
 pub use builder::TrainerBuilder;

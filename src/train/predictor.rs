@@ -65,8 +65,7 @@ impl Predictor {
     pub fn run(&mut self, feeds: &[Feed]) -> Result<Outputs<'_>> {
         let inputs = StepInputs {
             seed: self.seed,
-            step: 0,
-            rate_factor: 1.0,
+            ..StepInputs::default()
         };
         let store = self.weights.read()?;
         let blocks = store.blocks.iter().map(|block| Span::read_only(block));

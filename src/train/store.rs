@@ -1,14 +1,13 @@
-//! The memory of a model's weights.
+//! The memory of a model's weights, and what a step leaves to be done to it.
 
-use std::io::{self, Write};
 use std::ops::Range;
 
 use crate::compile::{Placement, WeightMap};
 use crate::device::{Buffer, Span};
-use crate::formats::Stored;
 use crate::graph::ir::Ir;
 use crate::graph::op::Role;
-use crate::tensor::copy::{Elements, copy_out};
+use crate::tensor::copy::Elements;
+use crate::tensor::keys::KeyIndex;
 use crate::tensor::random::Draws;
 use crate::{DType, Element, Error, Init, Result, Tensor, dispatch};
 
@@ -34,21 +33,24 @@ impl Store {
         /// Fewer elements than this do not repay starting a thread.
         const PER_THREAD: usize = 1 << 18;
         for (weight, _) in ir.weights() {
+            let placement = &self.map.placements[&weight.name];
             match &weight.init {
                 Init::Zeros | Init::Constant(0.0) => continue,
                 Init::Tensor(tensor) => {
-                    self.write(&weight.name, tensor);
+                    write(&mut self.blocks, placement, tensor);
                     continue;
                 }
                 _ => {}
             }
-            let placement = &self.map.placements[&weight.name];
-            let bytes = Span::writable(&mut self.blocks[placement.block]).skip(placement.offset);
+            let bytes = bytes_of(&mut self.blocks, placement);
             let (draws, count) = (Draws::new(seed).named(&weight.name), placement.count());
             let share = count.div_ceil(threads).max(PER_THREAD);
             let fill = |first: usize| {
-                let range = first..count.min(first + share);
-                dispatch!(placement.dtype, T => draw::<T>(bytes.cast(), placement, &weight.init, draws, range));
+                dispatch!(placement.dtype, T => {
+                    for (index, run) in runs::<T>(bytes, placement, first..count.min(first + share)) {
+                        weight.init.draw(draws, index, run, 1.0);
+                    }
+                });
             };
             std::thread::scope(|scope| {
                 for first in (share..count).step_by(share) {
@@ -59,101 +61,120 @@ impl Store {
         }
     }
 
-    /// Parameters and state, without the optimizers' state.
-    pub(super) fn visible(&self) -> impl Iterator<Item = (&str, Entry<'_>)> {
-        let placements = self.map.placements.iter();
-        let visible = placements.filter(|(_, placement)| placement.role != Role::OptimizerState);
-        visible.map(|(name, placement)| {
-            (
-                name.as_str(),
-                Entry {
-                    store: self,
-                    placement,
-                },
-            )
-        })
+    pub(super) fn placement(&self, name: &str) -> Result<&Placement> {
+        self.map
+            .placements
+            .get(name)
+            .ok_or_else(|| Error::Invalid(format!("there is no weight \"{name}\"")))
     }
 
-    pub(super) fn entry(&self, name: &str) -> Result<Entry<'_>> {
-        match self.map.placements.get(name) {
-            Some(placement) => Ok(Entry {
-                store: self,
-                placement,
-            }),
-            None => Err(Error::Invalid(format!("there is no weight \"{name}\""))),
+    /// The names of the weights whose role is `wanted`, sorted.
+    pub(super) fn names(&self, wanted: fn(Role) -> bool) -> Vec<String> {
+        let placements = self.map.placements.iter();
+        placements
+            .filter(|(_, placement)| wanted(placement.role))
+            .map(|(name, _)| name.clone())
+            .collect()
+    }
+
+    /// The rows in use, if the weight belongs to a keyed table.
+    pub(super) fn used_rows(&self, placement: &Placement) -> Option<usize> {
+        Some(KeyIndex::new(Span::read_only(&self.blocks[placement.keys?]).cast()).used())
+    }
+
+    /// Keeps or frees the slots that a step took, and moves scales that have become small into their tables.
+    pub(super) fn finish_step(&mut self, succeeded: bool) {
+        let blocks = &mut self.blocks;
+        for table in self
+            .map
+            .placements
+            .values()
+            .filter(|placement| placement.role == Role::Parameter)
+        {
+            let mut elements = 0..table.count();
+            if let Some(block) = table.keys {
+                let index = index_in(&mut blocks[block]);
+                if succeeded {
+                    index.keep_taken();
+                }
+                let [used, taken] = [index.used(), index.taken()].map(|rows| rows * table.shape[1]);
+                index.truncate(index.used());
+                // An optimizer that visits all rows must find the free ones zero.
+                map_elements(blocks, table, used..taken, |_| 0.0);
+                elements.end = used;
+            }
+            if let Some(block) = table.scale {
+                let scale = scale_in(&mut blocks[block]);
+                // The stored elements grow as the scale shrinks, and must stay within their type.
+                if scale.abs() < 0.5f64.powi(if table.dtype == DType::F16 { 4 } else { 32 })
+                    && *scale != 0.0
+                {
+                    let power = f64::from_bits(scale.to_bits() & f64::INFINITY.to_bits());
+                    *scale /= power;
+                    map_elements(blocks, table, elements, |x| x * power);
+                }
+            }
         }
     }
-
-    /// The weight exists, and has the tensor's shape.
-    pub(super) fn write(&mut self, name: &str, tensor: &Tensor) {
-        let placement = &self.map.placements[name];
-        let target = Elements {
-            bytes: Span::writable(&mut self.blocks[placement.block]).skip(placement.offset),
-            dtype: placement.dtype,
-        };
-        tensor.copy_to(target, &placement.strides());
-    }
 }
 
-fn draw<T: Element>(
-    elements: Span<T>,
+pub(super) fn index_in(block: &mut Buffer) -> KeyIndex<'_> {
+    KeyIndex::new(Span::writable(block).cast())
+}
+
+pub(super) fn scale_in(block: &mut Buffer) -> &mut f64 {
+    bytemuck::from_bytes_mut(block)
+}
+
+fn bytes_of<'a>(blocks: &'a mut [Buffer], placement: &Placement) -> Span<'a, u8> {
+    Span::writable(&mut blocks[placement.block]).skip(placement.offset)
+}
+
+/// `tensor` has the weight's shape.
+pub(super) fn write(blocks: &mut [Buffer], placement: &Placement, tensor: &Tensor) {
+    let target = Elements {
+        bytes: bytes_of(blocks, placement),
+        dtype: placement.dtype,
+    };
+    tensor.copy_to(target, &placement.strides());
+}
+
+/// Replaces a range of a weight's elements, counted in row-major order.
+pub(super) fn map_elements(
+    blocks: &mut [Buffer],
     placement: &Placement,
-    init: &Init,
-    draws: Draws,
     range: Range<usize>,
+    map: impl Fn(f64) -> f64,
 ) {
-    let walk = placement.walk();
-    for run in walk.runs(range) {
-        let ([start, index], [step, _]) = (run.offsets, walk.steps());
-        init.draw(draws, index, run.length, |offset, value| {
-            elements.set(start + offset * step, value.cast())
-        });
-    }
+    let bytes = bytes_of(blocks, placement);
+    dispatch!(placement.dtype, T => {
+        for (_, run) in runs::<T>(bytes, placement, range) {
+            run.iter_mut().for_each(|x| *x = map(x.cast()).cast());
+        }
+    });
 }
 
-/// One weight.
-pub(super) struct Entry<'a> {
-    store: &'a Store,
-    placement: &'a Placement,
-}
-
-impl Entry<'_> {
-    pub(super) fn to_tensor(&self) -> Result<Tensor> {
-        Tensor::from_bytes(self.dtype(), self.shape(), |bytes| {
-            self.read(0, bytes);
-            Ok(())
-        })
-    }
-
-    /// Fills `bytes` with the elements from the row-major index `first` on.
-    fn read(&self, first: usize, bytes: &mut [u8]) {
-        let (placement, dtype) = (self.placement, self.dtype());
-        let block = Span::read_only(&self.store.blocks[placement.block]);
-        let range = first..first + bytes.len() / dtype.size();
-        let [from, to] = [block.skip(placement.offset), Span::writable(bytes)]
-            .map(|bytes| Elements { bytes, dtype });
-        copy_out(from, to, &placement.walk(), range);
-    }
-}
-
-impl Stored for Entry<'_> {
-    fn dtype(&self) -> DType {
-        self.placement.dtype
-    }
-
-    fn shape(&self) -> &[usize] {
-        &self.placement.shape
-    }
-
-    /// In pieces, so that saving needs no second copy of a table.
-    fn write(&self, to: &mut dyn Write) -> io::Result<()> {
-        const PIECE: usize = 1 << 16;
-        let (count, size) = (self.placement.count(), self.dtype().size());
-        let mut piece = Buffer::zeroed(PIECE.min(count) * size).map_err(io::Error::other)?;
-        (0..count).step_by(PIECE).try_for_each(|first| {
-            let bytes = &mut piece[..PIECE.min(count - first) * size];
-            self.read(first, bytes);
-            to.write_all(bytes)
-        })
-    }
+/// The contiguous runs that cover a range of a weight's elements, each with its first index.
+fn runs<'a, T: Element>(
+    bytes: Span<'a, u8>,
+    placement: &Placement,
+    range: Range<usize>,
+) -> impl Iterator<Item = (usize, &'a mut [T])> {
+    let count = placement.count().max(1);
+    let (width, pitch) = placement.pitch.map_or((count, count), |pitch| {
+        ((count / placement.shape[0].max(1)).max(1), pitch)
+    });
+    (range.start / width..range.end.div_ceil(width)).map(move |row| {
+        let (start, end) = (
+            range.start.max(row * width),
+            range.end.min((row + 1) * width),
+        );
+        (
+            start,
+            bytes
+                .cast()
+                .part(row * pitch + start - row * width, end - start)
+                .into_mut_slice(),
+        )
+    })
 }

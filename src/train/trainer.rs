@@ -1,19 +1,37 @@
 //! Runs training steps.
 
+use std::sync::Arc;
+
+use super::accumulation::Accumulation;
 use super::{Predictor, TrainerBuilder, Weights};
 use crate::device::Span;
+use crate::error::ensure;
 use crate::executor::{Executor, Failure};
 use crate::kernels::StepInputs;
 use crate::optim::Optimizer;
 use crate::{Feed, MemoryPlan, Outputs, Result, Settings, Variable};
 
+pub(super) type Schedule = Arc<dyn Fn(u64) -> f64 + Send + Sync>;
+
 /// A compiled training step, and the weights that it changes.
 pub struct Trainer {
-    executor: Executor,
-    weights: Weights,
-    settings: Settings,
-    steps: u64,
-    rate_factor: f64,
+    /// Its outputs are the user's, then the loss, then any gradients that accumulation needs.
+    pub(super) executor: Executor,
+    pub(super) fetched: usize,
+    pub(super) accumulation: Option<Accumulation>,
+    pub(super) weights: Weights,
+    pub(super) plan: MemoryPlan,
+    pub(super) settings: Settings,
+    pub(super) schedule: Schedule,
+    pub(super) steps: u64,
+    pub(super) rate_factor: f64,
+}
+
+/// Which of a trainer's programs to run. Without accumulation, the batch's makes the update too.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Stage {
+    Batch,
+    Update,
 }
 
 impl Trainer {
@@ -27,35 +45,70 @@ impl Trainer {
         TrainerBuilder::new(loss, optimizer)
     }
 
-    pub(super) fn from_parts(executor: Executor, weights: Weights, settings: Settings) -> Self {
-        Self {
-            executor,
-            weights,
-            settings,
-            steps: 0,
-            rate_factor: 1.0,
-        }
-    }
-
     /// Trains on one batch, and returns its loss from before the update.
     ///
     /// After [`Error::Batch`](crate::Error::Batch) nothing has changed, and training can go on.
     pub fn step(&mut self, feeds: &[Feed]) -> Result<f64> {
+        if self.accumulation.is_some() {
+            ensure!(
+                self.pending_batches() == 0,
+                "gradients are pending; call update first"
+            );
+            let loss = self.accumulate(feeds, 1.0)?;
+            return self.update().map(|()| loss);
+        }
+        self.run(Stage::Batch, feeds, 1.0)?;
+        self.steps += 1;
+        self.loss()
+    }
+
+    pub(super) fn run(&mut self, stage: Stage, feeds: &[Feed], batch_weight: f64) -> Result<()> {
+        let (step, rate_factor) = (
+            self.steps + 1,
+            self.rate_factor * (self.schedule)(self.steps),
+        );
+        ensure!(
+            (0.0..f64::INFINITY).contains(&rate_factor),
+            "the factor on the learning rate is {rate_factor} in step {step}"
+        );
         let inputs = StepInputs {
             seed: self.settings.seed,
-            step: self.steps + 1,
-            rate_factor: self.rate_factor,
+            step,
+            rate_factor,
+            part: self.pending_batches(),
+            batch_weight,
+        };
+        let executor = match (&mut self.accumulation, stage) {
+            (Some(accumulation), Stage::Update) => &mut accumulation.executor,
+            _ => &mut self.executor,
         };
         let mut store = self.weights.write()?;
-        let blocks = store.blocks.iter_mut().map(|block| Span::writable(block));
-        let outcome = self.executor.run(feeds, blocks, inputs);
+        let outcome = executor.run(
+            feeds,
+            store.blocks.iter_mut().map(|block| Span::writable(block)),
+            inputs,
+        );
         store.damaged = outcome.as_ref().is_err_and(|failure| failure.damaged);
+        store.finish_step(outcome.is_ok());
+        match (&mut self.accumulation, stage) {
+            (Some(accumulation), Stage::Update) => accumulation.clear(&mut store),
+            (Some(accumulation), Stage::Batch) if outcome.is_ok() => {
+                accumulation.append(
+                    &mut store,
+                    self.executor.outputs(),
+                    self.fetched + 1,
+                    batch_weight,
+                )?;
+            }
+            _ => {}
+        }
         // A panic in a user's operator harms no weight, and so must not poison the lock.
         drop(store);
-        outcome.map_err(Failure::raise)?;
-        self.steps += 1;
-        let outputs = self.executor.outputs();
-        Ok(outputs.values(outputs.len() - 1)?[0])
+        outcome.map_err(Failure::raise)
+    }
+
+    pub(super) fn loss(&self) -> Result<f64> {
+        Ok(self.executor.outputs().values(self.fetched)?[0])
     }
 
     /// The number of steps that have succeeded.
@@ -63,14 +116,14 @@ impl Trainer {
         self.steps
     }
 
-    /// Multiplies every learning rate by `factor`, from the next step on.
+    /// Multiplies every learning rate by `factor`, from the next step on, and on top of any schedule.
     pub fn set_rate_factor(&mut self, factor: f64) {
         self.rate_factor = factor;
     }
 
     /// The values that [`TrainerBuilder::fetch`] asked for, from the last step.
     pub fn outputs(&self) -> Outputs<'_> {
-        self.executor.outputs().but_last()
+        self.executor.outputs().first(self.fetched)
     }
 
     /// The weights, which other threads can read while this one trains.
@@ -80,7 +133,7 @@ impl Trainer {
 
     /// The memory that it uses.
     pub fn plan(&self) -> &MemoryPlan {
-        &self.executor.program.plan
+        &self.plan
     }
 
     /// The compiled step, in the text form of graphs.

@@ -1,12 +1,14 @@
 //! A model's weights, shared between threads.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::{Arc, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
+use super::entry::Reading;
 use super::store::Store;
 use crate::compile::WeightMap;
-use crate::error::ensure;
-use crate::formats::{Archive, Stored, write_archive};
+use crate::formats::{Archive, ArchiveReader};
+use crate::graph::op::Role;
 use crate::{Error, Graph, Result, Settings, Tensor};
 
 /// The parameters and state of a graph. Clones share them.
@@ -61,46 +63,39 @@ impl Weights {
             .0
             .read()
             .unwrap_or_else(std::sync::PoisonError::into_inner);
-        store.visible().map(|(name, _)| name.into()).collect()
+        store.names(Role::is_visible)
     }
 
-    /// A copy of one weight.
+    /// A copy of one weight. Of a keyed table, it has the rows in use.
     pub fn get(&self, name: &str) -> Result<Tensor> {
-        self.read()?.entry(name)?.to_tensor()
+        self.read()?.entry(name, Reading::Settled)?.to_tensor()
     }
 
     /// Overwrites one weight. Floats of another width are cast.
     pub fn set(&self, name: &str, value: &Tensor) -> Result<()> {
-        self.set_all(&[(name, value)])
+        self.write()?.load(
+            &[name.into()],
+            &mut &BTreeMap::from([(name.into(), value.clone())]),
+        )
     }
 
     /// Overwrites every parameter and state with the tensor of its name. On an error none changes.
     pub fn load(&self, archive: &Archive) -> Result<()> {
         let names = self.names();
-        let values = names.iter().map(|name| match archive.tensors.get(name) {
-            Some(tensor) => Ok((name.as_str(), tensor)),
-            None => Err(Error::Invalid(format!("the file has no tensor \"{name}\""))),
-        });
-        self.set_all(&values.collect::<Result<Vec<_>>>()?)
+        self.write()?.load(&names, &mut &archive.tensors)
     }
 
-    fn set_all(&self, values: &[(&str, &Tensor)]) -> Result<()> {
-        let mut store = self.write()?;
-        for (name, value) in values {
-            let entry = store.entry(name)?;
-            let (wanted, given) = (entry.dtype(), value.dtype());
-            ensure!(
-                entry.shape() == value.shape()
-                    && (wanted == given || (wanted.is_float() && given.is_float())),
-                "\"{name}\" is {wanted}{:?}, but was given {given}{:?}",
-                entry.shape(),
-                value.shape()
-            );
-        }
-        values
-            .iter()
-            .for_each(|(name, value)| store.write(name, value));
-        Ok(())
+    /// The same from a file, which is read in pieces. Returns its metadata and its other tensors.
+    pub fn load_file(&self, path: impl AsRef<Path>) -> Result<Archive> {
+        let (names, mut file) = (self.names(), ArchiveReader::open(path.as_ref())?);
+        self.load_from(&mut file, &names)
+            .map_err(Error::in_file(path.as_ref()))
+    }
+
+    pub(super) fn load_from(&self, file: &mut ArchiveReader, names: &[String]) -> Result<Archive> {
+        let rest = file.read_all(|name| !names.iter().any(|own| own == name))?;
+        self.write()?.load(names, file)?;
+        Ok(rest)
     }
 
     /// Writes the parameters and state as a safetensors file.
@@ -110,11 +105,8 @@ impl Weights {
 
     /// The same, with metadata and further tensors.
     pub fn save_with(&self, path: impl AsRef<Path>, extra: &Archive) -> Result<()> {
-        let store = self.read()?;
-        let entries: Vec<_> = store.visible().collect();
-        let tensors = entries
-            .iter()
-            .map(|(name, entry)| (*name, entry as &dyn Stored));
-        write_archive(path.as_ref(), extra, tensors.collect())
+        let names = self.names();
+        self.read()?
+            .save(path.as_ref(), &names, Reading::Settled, extra)
     }
 }

@@ -7,7 +7,7 @@ use std::time::Instant;
 use clap::{Parser, ValueEnum};
 use scull::{Feed, Graph, Settings, feed};
 
-use workloads::{Batch, Model, Workload};
+use workloads::{Batch, Model, Tables, Workload};
 
 const WARM_UP: usize = 3;
 
@@ -17,9 +17,8 @@ struct Arguments {
     workload: Option<Workload>,
     #[arg(long)]
     threads: Option<usize>,
-    /// Rows in each table.
-    #[arg(long, default_value_t = 1_000_000)]
-    height: usize,
+    #[command(flatten)]
+    tables: Tables,
     /// Steps to time, in place of the peers' number.
     #[arg(long, value_parser = clap::value_parser!(u32).range(1..))]
     steps: Option<u32>,
@@ -55,7 +54,7 @@ fn time(workload: Workload, arguments: &Arguments) -> scull::Result<()> {
         ..defaults
     };
     let (graph, started) = (Graph::new(), Instant::now());
-    let Model { builder, draw } = workload.model(&graph, arguments.height);
+    let Model { builder, draw } = workload.model(&graph, arguments.tables);
     let builder = builder.settings(settings);
     let plan = builder.plan()?;
     let compile_ms = milliseconds(started);

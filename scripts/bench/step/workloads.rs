@@ -2,8 +2,10 @@
 
 use clap::ValueEnum;
 use fastrand::Rng;
-use scull::optim::{Adagrad, Adam};
-use scull::{Bags, DType, Element, Graph, Init, Tensor, Trainer, TrainerBuilder, Variable, nn};
+use scull::optim::{Adagrad, Adam, Decay, Optimizer};
+use scull::{
+    Bags, DType, Element, Graph, Init, Keyed, Tensor, Trainer, TrainerBuilder, Variable, nn,
+};
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Workload {
@@ -11,6 +13,23 @@ pub enum Workload {
     Mf,
     Ctr,
     Mlp,
+}
+
+/// Variations on the sparse workloads.
+#[derive(Clone, Copy, clap::Args)]
+pub struct Tables {
+    /// Rows in each table.
+    #[arg(long, default_value_t = 1_000_000)]
+    height: usize,
+    /// Clip the gradients' norm, and decay the weights.
+    #[arg(long)]
+    regularized: bool,
+    /// Find rows by key.
+    #[arg(long)]
+    keyed: bool,
+    /// Store the tables as bf16.
+    #[arg(long)]
+    half: bool,
 }
 
 pub type Batch = Vec<(String, Tensor)>;
@@ -52,7 +71,7 @@ impl Workload {
         self == Self::Mlp
     }
 
-    pub fn model(self, g: &Graph, height: usize) -> Model<'_> {
+    pub fn model(self, g: &Graph, options: Tables) -> Model<'_> {
         let (tables, width, bag, batch, skewed) = match self {
             Self::Rows => (8, 32, 20, 1024, false),
             Self::Mf => (2, 64, 1, 4096, true),
@@ -61,7 +80,7 @@ impl Workload {
         };
         self.sparse(
             g,
-            height,
+            options,
             Sparse {
                 tables,
                 width,
@@ -72,16 +91,34 @@ impl Workload {
         )
     }
 
-    fn sparse(self, g: &Graph, height: usize, shape: Sparse) -> Model<'_> {
+    fn sparse(self, g: &Graph, options: Tables, shape: Sparse) -> Model<'_> {
+        let (height, dtype) = (
+            options.height,
+            if options.half {
+                DType::BF16
+            } else {
+                DType::F32
+            },
+        );
         let batch = g.symbol("batch", shape.batch);
         let pool = |table| {
             let ids = g.input(&format!("ids{table}"), DType::I64, (batch, shape.bag));
-            g.parameter(
-                &format!("table{table}"),
-                [height, shape.width],
+            let (name, init, bags) = (
+                format!("table{table}"),
                 Init::Uniform(0.05),
-            )
-            .bag_sum(Bags::fixed(ids))
+                Bags::fixed(ids),
+            );
+            match options.keyed {
+                true => g
+                    .keyed_table(
+                        &name,
+                        Keyed::new(height, shape.width, init).stored_as(dtype),
+                    )
+                    .bag_sum(bags),
+                false => g
+                    .parameter_as(dtype, &name, [height, shape.width], init)
+                    .bag_sum(bags),
+            }
         };
         let mut pooled: Vec<_> = (0..shape.tables).map(pool).collect();
         let numbers = g.input("numbers", DType::F32, (batch, CTR_NUMBERS));
@@ -108,8 +145,13 @@ impl Workload {
             batch.push(drawn("label", &[shape.batch], |_| f32::from(random.bool())));
             batch
         };
+        let (loss, adagrad) = (losses.mean(), Adagrad::new(0.01));
         Model {
-            builder: Trainer::builder(losses.mean(), Adagrad::new(0.01)),
+            builder: match options.regularized {
+                true => Trainer::builder(loss, adagrad.with_decay(Decay::Decoupled(0.01)))
+                    .clip_norm(0.001),
+                false => Trainer::builder(loss, adagrad),
+            },
             draw: Box::new(draw),
         }
     }

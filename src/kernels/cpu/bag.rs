@@ -4,16 +4,17 @@ use std::marker::PhantomData;
 
 use pulp::Simd;
 
+use super::half::HalfTable;
 use super::ids::{IdViews, Ids};
 use super::instruction_set::VectorKernel;
-use super::runs::{Rows, fold_rows};
+use super::runs::{MAX_COLUMNS, Rows, fold_rows};
 use super::vector::Real;
-use crate::Result;
 use crate::device::Span;
 use crate::graph::ir::Node;
 use crate::graph::op::{BagForm, Reduction};
 use crate::kernels::frame::Tiling;
-use crate::kernels::{Context, Frame, Scratch, View};
+use crate::kernels::{Context, Frame, Scratch, ScratchSize, View};
+use crate::{DType, Result};
 
 /// Rows are requested this far ahead, so that many cache misses overlap.
 const LOOK_AHEAD: usize = 32;
@@ -50,15 +51,48 @@ impl<T: Real> Bag<T> {
     }
 }
 
-struct TableRows<'a, T> {
-    table: Span<'a, T>,
+/// Where a table's elements are read from.
+trait Table<'a, T>: Copy {
+    fn columns(self, start: usize, count: usize) -> Span<'a, T>;
+    fn prefetch(self, start: usize, count: usize);
+}
+
+impl<'a, T: Real> Table<'a, T> for Span<'a, T> {
+    #[inline(always)]
+    fn columns(self, start: usize, count: usize) -> Self {
+        self.part(start, count)
+    }
+
+    #[inline(always)]
+    fn prefetch(self, start: usize, count: usize) {
+        Span::prefetch(self, start, count);
+    }
+}
+
+/// A half-size table, and the scratch that its columns are widened into.
+impl<'a, T: Real> Table<'a, T> for (HalfTable<'a>, Span<'a, T>) {
+    #[inline(always)]
+    fn columns(self, start: usize, count: usize) -> Span<'a, T> {
+        let widened = self.1.part(0, count);
+        self.0.widen(start, widened);
+        widened
+    }
+
+    #[inline(always)]
+    fn prefetch(self, start: usize, count: usize) {
+        self.0.bits.prefetch(start, count);
+    }
+}
+
+struct TableRows<'a, T, E> {
+    table: E,
     pitch: usize,
     width: usize,
     ids: Ids<'a>,
     weights: Option<&'a [T]>,
 }
 
-impl<T: Real> TableRows<'_, T> {
+impl<'a, T: Real, E: Table<'a, T>> TableRows<'a, T, E> {
     #[inline(always)]
     fn prefetch(&self, position: usize) {
         if let Some(id) = self.ids.ids.get(position) {
@@ -68,15 +102,18 @@ impl<T: Real> TableRows<'_, T> {
     }
 }
 
-impl<'a, T: Real> Rows<'a, T> for TableRows<'a, T> {
+impl<'a, T: Real, E: Table<'a, T>> Rows<'a, T> for TableRows<'a, T, E> {
     #[inline(always)]
-    fn row(&self, position: usize) -> Option<(Span<'a, T>, T)> {
+    fn row(&self, position: usize, at: usize, count: usize) -> Option<(Span<'a, T>, T)> {
         let id = self.ids.ids[position];
         if Some(id) == self.ids.padding {
             return None;
         }
         let weight = self.weights.map_or(T::one(), |weights| weights[position]);
-        Some((self.table.skip(id as usize * self.pitch), weight))
+        Some((
+            self.table.columns(id as usize * self.pitch + at, count),
+            weight,
+        ))
     }
 
     #[inline(always)]
@@ -91,12 +128,35 @@ impl<T: Real> VectorKernel for Bag<T> {
         self.tiling(frame, &self.ids.read(frame)).tiles().max(1)
     }
 
+    fn scratch(&self) -> ScratchSize {
+        ScratchSize::numbers::<T>(MAX_COLUMNS)
+    }
+
     #[inline(always)]
-    fn run<S: Simd>(&self, simd: S, tile: usize, frame: &Frame, _: Scratch) -> Result<()> {
+    fn run<S: Simd>(&self, simd: S, tile: usize, frame: &Frame, scratch: Scratch) -> Result<()> {
+        let mut scratch = scratch;
+        match HalfTable::of(frame, &self.table) {
+            Some(half) if T::DTYPE == DType::F32 => {
+                self.sum(simd, tile, frame, (half, scratch.numbers(MAX_COLUMNS)))
+            }
+            _ => self.sum(simd, tile, frame, frame.span(&self.table)),
+        }
+    }
+}
+
+impl<T: Real> Bag<T> {
+    #[inline(always)]
+    fn sum<'a, S: Simd>(
+        &self,
+        simd: S,
+        tile: usize,
+        frame: &Frame<'a>,
+        table: impl Table<'a, T>,
+    ) -> Result<()> {
         let ids = self.ids.read(frame);
         let [height, width] = [0, 1].map(|axis| frame.size(self.table.shape[axis]));
         let rows = TableRows {
-            table: frame.span(&self.table),
+            table,
             pitch: frame.size(self.table.strides[0]),
             width,
             ids,

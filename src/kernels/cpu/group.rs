@@ -11,7 +11,7 @@ use crate::graph::ir::Node;
 use crate::graph::op::{BagForm, Grouping, Pooling};
 use crate::kernels::{Context, Frame, Kernel, Scratch, View};
 use crate::tensor::grouping::{bits_below, sort_by_row};
-use crate::{Dim, Result};
+use crate::{Dim, Error, Result};
 
 /// The two halves of an index, and the bits of an entry that hold the id's number.
 pub(super) fn index_parts<'a>(frame: &Frame<'a>, index: &View) -> ([Span<'a, u64>; 2], u32) {
@@ -121,6 +121,42 @@ impl Kernel for BagOf {
         );
         ids.check_offsets(0..ids.bags)?;
         (0..ids.bags).for_each(|bag| result[ids.start(bag)..ids.start(bag + 1)].fill(bag as i64));
+        Ok(())
+    }
+}
+
+/// The inverse of [`BagOf`].
+pub(super) struct Offsets {
+    rows: View,
+    result: View,
+}
+
+impl Offsets {
+    pub(super) fn new(context: &Context, node: &Node) -> Self {
+        Self {
+            rows: context.view(node.inputs[0]),
+            result: context.view(node.results[0]),
+        }
+    }
+}
+
+impl Kernel for Offsets {
+    fn run(&self, _: usize, frame: &Frame, _: Scratch) -> Result<()> {
+        let rows = frame.flat::<i64>(&self.rows).as_slice();
+        let offsets = frame.flat::<i64>(&self.result).into_mut_slice();
+        let mut started = 0;
+        for (entry, row) in (0..).zip(rows) {
+            if *row as u64 >= offsets.len() as u64 || *row + 1 < started as i64 {
+                return Err(Error::Batch(format!(
+                    "row {row} of entry {entry} is out of order, or outside the {} rows of its sparse matrix; \
+                     coalesce sorts the entries",
+                    offsets.len()
+                )));
+            }
+            offsets[started..*row as usize + 1].fill(entry);
+            started = *row as usize + 1;
+        }
+        offsets[started..].fill(rows.len() as i64);
         Ok(())
     }
 }

@@ -1,1 +1,87 @@
-//! Half-size rows.
+//! Reads and writes `f16` and `bf16` tables as `f32`.
+
+use half::slice::{HalfBitsSliceExt, HalfFloatSliceExt};
+
+use super::vector::Real;
+use crate::device::Span;
+use crate::kernels::{Frame, View};
+use crate::tensor::random::Draws;
+use crate::{DType, bf16, f16};
+
+/// `T` is `f32` wherever these methods are reached.
+#[derive(Clone, Copy)]
+pub(super) struct HalfTable<'a> {
+    pub bits: Span<'a, u16>,
+    dtype: DType,
+}
+
+impl<'a> HalfTable<'a> {
+    pub(super) fn of(frame: &Frame<'a>, view: &View) -> Option<Self> {
+        (view.dtype != view.dtype.widened()).then(|| Self {
+            bits: frame.span(view),
+            dtype: view.dtype,
+        })
+    }
+
+    /// Fills `to` with the elements from `start` on.
+    #[inline(always)]
+    pub(super) fn widen<T: Real>(self, start: usize, to: Span<T>) {
+        let (from, to) = (
+            self.bits.part(start, to.len()).as_slice(),
+            bytemuck::cast_slice_mut(to.into_mut_slice()),
+        );
+        match self.dtype {
+            DType::F16 => from.reinterpret_cast::<f16>().convert_to_f32_slice(to),
+            _ => from.reinterpret_cast::<bf16>().convert_to_f32_slice(to),
+        }
+    }
+
+    /// Rounds `from` at random, in place, and stores it from `start` on. Too large a value becomes infinite.
+    #[inline(always)]
+    pub(super) fn narrow<T: Real>(self, start: usize, from: Span<T>, draws: Draws) {
+        let (to, from) = (
+            self.bits.part(start, from.len()).into_mut_slice(),
+            bytemuck::cast_slice_mut(from.into_mut_slice()),
+        );
+        // The spacing stops shrinking at f16's subnormal numbers, and for bf16 before it would be flushed.
+        let (epsilon, least_spacing, largest) = match self.dtype {
+            DType::F16 => (
+                f16::EPSILON.into(),
+                f16::MIN_POSITIVE_SUBNORMAL.into(),
+                f16::MAX.into(),
+            ),
+            _ => (bf16::EPSILON.into(), f32::MIN_POSITIVE, bf16::MAX.into()),
+        };
+        for (offset, x) in from.iter_mut().enumerate() {
+            *x = round(
+                *x,
+                draws.uniform((start + offset) as u64),
+                epsilon,
+                least_spacing,
+                largest,
+            );
+        }
+        match self.dtype {
+            DType::F16 => to
+                .reinterpret_cast_mut::<f16>()
+                .convert_from_f32_slice(from),
+            _ => to
+                .reinterpret_cast_mut::<bf16>()
+                .convert_from_f32_slice(from),
+        }
+    }
+}
+
+/// One of the two neighbours of `x`. Each step here is exact, so the mean over `uniform` is `x`.
+#[inline(always)]
+fn round(x: f32, uniform: f32, epsilon: f32, least_spacing: f32, largest: f32) -> f32 {
+    let power_below = f32::from_bits(x.to_bits() & f32::INFINITY.to_bits());
+    let spacing = (power_below * epsilon).max(least_spacing);
+    let steps = x / spacing;
+    let rounded = (steps.floor() + f32::from(uniform < steps - steps.floor())) * spacing;
+    if rounded.abs() > largest {
+        f32::INFINITY
+    } else {
+        rounded
+    }
+}

@@ -6,6 +6,7 @@ mod custom;
 mod denormals;
 mod functions;
 mod group;
+mod half;
 mod ids;
 mod instruction_set;
 mod machine;
@@ -16,6 +17,7 @@ mod program;
 mod reduce;
 mod rows;
 mod runs;
+mod slots;
 mod small;
 mod update;
 mod vector;
@@ -37,15 +39,19 @@ pub(crate) fn lower(context: &Context, node: &Node, workspace: usize) -> Result<
     let dtype = supported_dtype(context.ir, node)?;
     let kernel: Box<dyn Kernel> = match &node.op {
         op if op.is_alias() => return Ok(Lowered::default()),
-        Op::Source(Source::Size(_) | Source::Step | Source::RateFactor, _) => {
-            Box::new(small::Scalar::new(context, node))
-        }
+        Op::Source(
+            Source::Size(_) | Source::Step | Source::RateFactor | Source::BatchWeight,
+            _,
+        ) => Box::new(small::Scalar::new(context, node)),
         Op::Source(source, _) if !matches!(source, Source::Noise(_)) => {
             return Ok(Lowered::default());
         }
         Op::Output(_) => return Ok(Lowered::default()),
         Op::Cast(_) | Op::Copy | Op::Concat(_) => Box::new(copy::Copies::new(context, node)),
         Op::BagOf => Box::new(group::BagOf::new(context, node)),
+        Op::Offsets(_) => Box::new(group::Offsets::new(context, node)),
+        Op::Slots(keying) => slots::Slots::new(context, node, keying).on(context.instruction_set),
+        Op::Sight(paddings) => Box::new(slots::Sight::new(context, node, paddings)),
         Op::Group(grouping) => Box::new(group::Group::new(context, node, grouping)?),
         Op::Custom(operator) => Box::new(custom::Custom::new(context, node, operator)),
         _ if dtype == DType::F32 => return Ok(lower_real::<f32>(context, node, workspace)),
@@ -70,8 +76,10 @@ fn lower_real<T: Real>(context: &Context, node: &Node, workspace: usize) -> Lowe
         }
         Op::OneHot(..) => Box::new(small::OneHot::<T>::new(context, node)),
         Op::Bag(form) => bag::Bag::<T>::new(context, node, *form).on(set),
-        Op::Merge(_) | Op::ToDense => rows::WriteRows::<T>::new(context, node).on(set),
-        Op::Check => Box::new(small::CheckLoss::<T>::new(context, node)),
+        Op::Merge(_) | Op::SquaredRows(_) | Op::ToDense => {
+            rows::WriteRows::<T>::new(context, node).on(set)
+        }
+        Op::Check(name) => Box::new(small::Check::<T>::new(context, node, name)),
         Op::Assign(formula, _) if context.ir.is_element_wise(node) => {
             Pointwise::<T>::new(context, node, formula, 0, &node.inputs).on(set)
         }

@@ -9,12 +9,13 @@ use pulp::Simd;
 use super::group::index_parts;
 use super::ids::bag_length;
 use super::instruction_set::{VectorKernel, enter};
+use super::machine::STRIP;
 use super::runs::{self, Rows, fold_rows};
 use super::vector::Real;
 use crate::device::Span;
 use crate::graph::ir::{Node, Value};
 use crate::graph::op::{Op, Reduction};
-use crate::kernels::frame::Tiling;
+use crate::kernels::frame::{Tiling, pieces};
 use crate::kernels::{Context, Frame, Scratch, ScratchSize, View};
 use crate::{Dim, Result};
 
@@ -122,7 +123,7 @@ impl RowViews {
 
 impl<'a, T: Real> Rows<'a, T> for RowSums<'a, T> {
     #[inline(always)]
-    fn row(&self, entry: usize) -> Option<(Span<'a, T>, T)> {
+    fn row(&self, entry: usize, at: usize, count: usize) -> Option<(Span<'a, T>, T)> {
         let number = (self.entries[entry] & self.number_mask) as u32;
         let lookup = match self.lookups {
             [only] => only,
@@ -137,7 +138,7 @@ impl<'a, T: Real> Rows<'a, T> for RowSums<'a, T> {
         let weight = lookup
             .weights
             .map_or(T::one(), |weights| weights[position as usize]);
-        Some((lookup.gradient.skip(bag * lookup.pitch), weight))
+        Some((lookup.gradient.part(bag * lookup.pitch + at, count), weight))
     }
 }
 
@@ -207,20 +208,38 @@ impl<T: Real> RowSums<'_, T> {
     }
 }
 
-/// Stores a gradient, merged or dense.
+#[derive(Clone, Copy, PartialEq)]
+enum Form {
+    Merged,
+    Dense,
+    SquaredNorms,
+}
+
+/// Stores a gradient, or the squared norms of its rows.
 pub(super) struct WriteRows<T> {
     gradient: RowViews,
     result: View,
-    dense: bool,
+    form: Form,
+    width: Dim,
+    /// The elements that a tile sums into scratch.
+    staged: usize,
     element: PhantomData<T>,
 }
 
 impl<T: Real> WriteRows<T> {
     pub(super) fn new(context: &Context, node: &Node) -> Self {
+        let width = context.ir.ty(node.inputs[0]).shape[1];
+        let (form, staged) = match node.op {
+            Op::ToDense => (Form::Dense, 0),
+            Op::Merge(_) => (Form::Merged, 0),
+            _ => (Form::SquaredNorms, context.ir.bound(width).max(STRIP)),
+        };
         Self {
             gradient: RowViews::new(context, node.inputs[0]),
             result: context.view(node.results[0]),
-            dense: matches!(node.op, Op::ToDense),
+            form,
+            width,
+            staged,
             element: PhantomData,
         }
     }
@@ -228,7 +247,7 @@ impl<T: Real> WriteRows<T> {
     fn tiling(&self, frame: &Frame) -> Tiling {
         Tiling::new(
             frame.size(self.result.shape[0]),
-            frame.size(self.result.shape[1]).max(16),
+            frame.size(self.width).max(16),
         )
     }
 }
@@ -239,21 +258,31 @@ impl<T: Real> VectorKernel for WriteRows<T> {
     }
 
     fn scratch(&self) -> ScratchSize {
-        self.gradient.scratch::<T>()
+        self.gradient.scratch::<T>() + ScratchSize::numbers::<T>(self.staged)
     }
 
     #[inline(always)]
     fn run<S: Simd>(&self, simd: S, tile: usize, frame: &Frame, scratch: Scratch) -> Result<()> {
         let mut scratch = scratch;
         let sums = self.gradient.read::<T>(frame, &mut scratch);
-        let (rows, width) = (
-            self.tiling(frame).range(tile),
-            frame.size(self.result.shape[1]),
-        );
-        let to = frame.span(&self.result).skip(rows.start * width);
-        match self.dense {
-            true => sums.write_dense(simd, rows, width, to),
-            false => sums.write_merged(simd, rows, width, to),
+        let (rows, width) = (self.tiling(frame).range(tile), frame.size(self.width));
+        let (result, staging) = (frame.span(&self.result), scratch.numbers(self.staged));
+        match self.form {
+            Form::Dense => {
+                sums.write_dense(simd, rows.clone(), width, result.skip(rows.start * width))
+            }
+            Form::Merged => {
+                sums.write_merged(simd, rows.clone(), width, result.skip(rows.start * width))
+            }
+            Form::SquaredNorms => {
+                for strip in pieces(rows, self.staged / width.max(1)) {
+                    sums.write_merged(simd, strip.clone(), width, staging);
+                    for (offset, index) in strip.enumerate() {
+                        let row = staging.part(offset * width, width);
+                        result.set(index, runs::dot(simd, row, row));
+                    }
+                }
+            }
         }
         Ok(())
     }

@@ -155,10 +155,13 @@ fn fold_terms<T: Real, S: Simd>(
     })
 }
 
+/// The most columns that [`fold_rows`] asks for at once.
+pub(super) const MAX_COLUMNS: usize = 64;
+
 /// The rows that [`fold_rows`] combines.
 pub(super) trait Rows<'a, T> {
-    /// Memory that starts with a row, and the row's factor. `None` skips it.
-    fn row(&self, index: usize) -> Option<(Span<'a, T>, T)>;
+    /// `count` columns of a row, from `at` on, and the row's factor. `None` skips the row.
+    fn row(&self, index: usize, at: usize, count: usize) -> Option<(Span<'a, T>, T)>;
 
     /// Called once for each row, before it is first read.
     #[inline(always)]
@@ -206,10 +209,10 @@ fn fold_columns<'a, T: Real, S: Simd, const VECTORS: usize, const TAIL: bool>(
         if at == 0 {
             rows.look_ahead(index);
         }
-        let Some((row, factor)) = rows.row(index) else {
+        let Some((row, factor)) = rows.row(index, at, columns) else {
             continue;
         };
-        let (row, factor) = (row.part(at, columns), V::<T, S>::splat(simd, factor));
+        let factor = V::<T, S>::splat(simd, factor);
         for (vector, total) in totals.iter_mut().enumerate() {
             let x = match TAIL {
                 true => V::<T, S>::load_partial(simd, row),
@@ -240,8 +243,8 @@ pub(super) struct EvenRows<'a, T> {
 
 impl<'a, T: Real> Rows<'a, T> for EvenRows<'a, T> {
     #[inline(always)]
-    fn row(&self, index: usize) -> Option<(Span<'a, T>, T)> {
+    fn row(&self, index: usize, at: usize, count: usize) -> Option<(Span<'a, T>, T)> {
         let factor = self.factors.map_or(T::one(), |factors| factors.get(index));
-        Some((self.elements.skip(index * self.pitch), factor))
+        Some((self.elements.part(index * self.pitch + at, count), factor))
     }
 }

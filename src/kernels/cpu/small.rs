@@ -13,7 +13,7 @@ use crate::kernels::{Context, Frame, Kernel, Scratch, View};
 use crate::tensor::random::Draws;
 use crate::{Element, Error, Result, dispatch};
 
-/// Writes a size, the step or the rate factor.
+/// Writes a size, or one of the step's inputs.
 pub(super) struct Scalar {
     source: Source,
     result: View,
@@ -36,6 +36,7 @@ impl Kernel for Scalar {
         let value = match self.source {
             Source::Size(dim) => frame.size(dim) as f64,
             Source::Step => frame.inputs.step as f64,
+            Source::BatchWeight => frame.inputs.batch_weight,
             _ => frame.inputs.rate_factor,
         };
         dispatch!(self.result.dtype, T => frame.span(&self.result).set(0, value.cast::<T>()));
@@ -72,7 +73,7 @@ impl<T: Real> VectorKernel for Noise<T> {
     fn run<S: Simd>(&self, _: S, tile: usize, frame: &Frame, _: Scratch) -> Result<()> {
         let draws = Draws::new(frame.inputs.seed)
             .keyed(frame.inputs.step)
-            .keyed(self.stream);
+            .keyed(self.stream + ((frame.inputs.part as u64) << 32));
         let range = self.tiling(frame).range(tile);
         let result = frame.span::<T>(&self.result).part(range.start, range.len());
         for (offset, element) in result.into_mut_slice().iter_mut().enumerate() {
@@ -135,28 +136,30 @@ impl<T: Real> Kernel for OneHot<T> {
     }
 }
 
-pub(super) struct CheckLoss<T> {
-    loss: View,
+pub(super) struct Check<T> {
+    name: &'static str,
+    number: View,
     element: PhantomData<T>,
 }
 
-impl<T: Real> CheckLoss<T> {
-    pub(super) fn new(context: &Context, node: &Node) -> Self {
+impl<T: Real> Check<T> {
+    pub(super) fn new(context: &Context, node: &Node, name: &'static str) -> Self {
         Self {
-            loss: context.view(node.inputs[0]),
+            name,
+            number: context.view(node.inputs[0]),
             element: PhantomData,
         }
     }
 }
 
-impl<T: Real> Kernel for CheckLoss<T> {
+impl<T: Real> Kernel for Check<T> {
     fn run(&self, _: usize, frame: &Frame, _: Scratch) -> Result<()> {
-        match frame.span::<T>(&self.loss).get(0) {
-            loss if loss.is_finite() => Ok(()),
-            loss => Err(Error::Batch(format!(
-                "the loss is {loss} in step {}; look for such a value in the batch, or lower the \
+        match frame.span::<T>(&self.number).get(0) {
+            number if number.is_finite() => Ok(()),
+            number => Err(Error::Batch(format!(
+                "the {} is {number} in step {}; look for such a value in the batch, or lower the \
                  learning rate",
-                frame.inputs.step
+                self.name, frame.inputs.step
             ))),
         }
     }

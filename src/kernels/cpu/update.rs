@@ -8,6 +8,7 @@ use std::ops::Range;
 
 use pulp::Simd;
 
+use super::half::HalfTable;
 use super::instruction_set::VectorKernel;
 use super::machine::{Machine, PADDING, STRIP, Slot};
 use super::pointwise::check_update;
@@ -21,6 +22,7 @@ use crate::graph::ir::Node;
 use crate::graph::op::Reach;
 use crate::kernels::frame::{Tiling, pieces};
 use crate::kernels::{Context, Frame, Scratch, ScratchSize, View};
+use crate::tensor::random::Draws;
 use crate::{Dim, Layout, Result};
 
 /// A strip of scattered rows is shorter, since the next is fetched while it is computed.
@@ -133,6 +135,8 @@ struct Staged<'a, T> {
     /// The elements that a row has in memory: all of them, or one that they share.
     stored: usize,
     staging: Span<'a, T>,
+    /// In place of `elements`, for a half-size table, with the draws that round it.
+    half: Option<(HalfTable<'a>, Draws)>,
 }
 
 /// The rows of a strip: a range of the table's rows, or of those in a list.
@@ -157,8 +161,10 @@ impl<'a, T: Real> Staged<'a, T> {
     /// The strip where it lies, if it is contiguous.
     #[inline(always)]
     fn contiguous(&self, strip: &Strip) -> Option<Span<'a, T>> {
-        let packed =
-            strip.listed.is_none() && self.pitch == strip.width && self.stored == strip.width;
+        let packed = self.half.is_none()
+            && strip.listed.is_none()
+            && self.pitch == strip.width
+            && self.stored == strip.width;
         packed.then(|| {
             self.elements
                 .part(strip.range.start * strip.width, strip.elements())
@@ -168,8 +174,11 @@ impl<'a, T: Real> Staged<'a, T> {
     #[inline(always)]
     fn prefetch(&self, strip: &Strip, index: usize) {
         if let Some(row) = strip.listed.and_then(|listed| listed.get(index)) {
-            self.elements
-                .prefetch(*row as usize * self.pitch, self.stored);
+            let start = *row as usize * self.pitch;
+            match self.half {
+                Some((half, _)) => half.bits.prefetch(start, self.stored),
+                None => self.elements.prefetch(start, self.stored),
+            }
         }
     }
 
@@ -184,7 +193,11 @@ impl<'a, T: Real> Staged<'a, T> {
                 for (offset, index) in strip.range.clone().enumerate() {
                     self.prefetch(strip, index + strip.range.len());
                     let to = self.staging.part(offset * strip.width, strip.width);
-                    runs::gather(simd, self.elements, strip.row(index) * self.pitch, step, to);
+                    let start = strip.row(index) * self.pitch;
+                    match self.half {
+                        Some((half, _)) => half.widen(start, to),
+                        None => runs::gather(simd, self.elements, start, step, to),
+                    }
                 }
             }
         }
@@ -200,12 +213,14 @@ impl<'a, T: Real> Staged<'a, T> {
             Some(all) => runs::copy(simd, results, all),
             None => {
                 for (offset, index) in strip.range.clone().enumerate() {
-                    let to = self
-                        .elements
-                        .part(strip.row(index) * self.pitch, self.stored);
-                    match self.stored {
-                        1 => to.set(0, results.get(offset * strip.width)),
-                        _ => runs::copy(simd, results.part(offset * strip.width, self.stored), to),
+                    let (start, row) = (
+                        strip.row(index) * self.pitch,
+                        results.part(offset * strip.width, self.stored),
+                    );
+                    match (self.half, self.stored) {
+                        (Some((half, draws)), _) => half.narrow(start, row, draws),
+                        (None, 1) => self.elements.set(start, row.get(0)),
+                        _ => runs::copy(simd, row, self.elements.part(start, self.stored)),
                     }
                 }
             }
@@ -253,8 +268,19 @@ impl<T: Real> VectorKernel for Update<T> {
                     pitch,
                     shared,
                 } => {
+                    let draws = || {
+                        Draws::new(frame.inputs.seed)
+                            .named(&self.name)
+                            .keyed(frame.inputs.step)
+                    };
+                    let half = HalfTable::of(frame, view).map(|half| (half, draws()));
                     return Some(Staged {
-                        elements: frame.span(view),
+                        elements: if half.is_some() {
+                            staging
+                        } else {
+                            frame.span(view)
+                        },
+                        half,
                         pitch: *pitch,
                         stored: if *shared { 1 } else { width },
                         staging,

@@ -65,9 +65,9 @@ impl Spec {
             Some(Init::Tensor(tensor)) => {
                 tensor.copy_to(Elements { bytes, dtype }, &row_major(&self.shape));
             }
-            Some(init) => dispatch!(dtype, T => init.draw(draws, 0, self.count(), |index, value| {
-                bytes.cast::<T>().set(index, value.cast());
-            })),
+            Some(init) => dispatch!(dtype, T => {
+                init.draw(draws, 0, bytes.cast::<T>().part(0, self.count()).into_mut_slice(), 1.0);
+            }),
         }
     }
 }

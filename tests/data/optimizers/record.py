@@ -1,6 +1,7 @@
 """Records 20 steps of each optimizer in recorded.json, beside this file.
 
 Usage: record.py torch|fbgemm|paddle, once with each library installed. Each run adds its own results.
+The committed numbers come from PyTorch 2.16, FBGEMM 1.9 and Paddle 3.3.1.
 """
 
 import json
@@ -37,6 +38,7 @@ def torch_results() -> Results:
         "rmsprop": lambda p: optim.RMSprop(p, 0.01),
         "rmsprop_centered": lambda p: optim.RMSprop(p, 0.01, centered=True, momentum=0.5),
         "adam": lambda p: optim.Adam(p, 0.05),
+        "lazy_adam": lambda p: optim.SparseAdam(p, 0.05),
         "adamw": lambda p: optim.AdamW(p, 0.05, weight_decay=0.1),
     }
     for name, make in makers.items():
@@ -45,7 +47,8 @@ def torch_results() -> Results:
         cosine = optim.lr_scheduler.CosineAnnealingLR(optimizer, STEPS) if name == "cosine" else None
         for rows, target in zip(ids, targets, strict=True):
             optimizer.zero_grad()
-            ((weights[rows] - torch.tensor(target)).square().sum() / 2).backward()
+            found = torch.nn.functional.embedding(torch.tensor(rows), weights, sparse=name == "lazy_adam")
+            ((found - torch.tensor(target)).square().sum() / 2).backward()
             if name == "clipped":
                 torch.nn.utils.clip_grad_norm_([weights], 3.0)
             optimizer.step()
@@ -71,23 +74,17 @@ def fbgemm_results() -> Results:
 def paddle_results() -> Results:
     import paddle
 
-    for name in ("lazy_adam", "ftrl"):
-        layer = paddle.nn.Embedding(HEIGHT, WIDTH, sparse=True)
-        layer.weight.set_value(table)
-        adam = paddle.optimizer.Adam(0.05, parameters=layer.parameters(), lazy_mode=True)
-        squares, linear = paddle.zeros(table.shape), paddle.zeros(table.shape)
-        for rows, target in zip(ids, targets, strict=True):
-            adam.clear_grad(set_to_zero=False)
-            ((layer(paddle.to_tensor(rows)) - paddle.to_tensor(target)).square().sum() / 2).backward()
-            if name == "lazy_adam":
-                adam.step()
-                continue
-            # Paddle 3 keeps the FTRL operator, without an optimizer class around it.
-            weight, rate = layer.weight, paddle.to_tensor([0.5])
-            with paddle.no_grad():
-                inputs, outputs = (weight, squares, linear, weight.grad, rate), (weight, squares, linear)
-                paddle._legacy_C_ops.ftrl(*inputs, *outputs, "l1", 0.3, "l2", 0.1, "lr_power", -0.5)
-        yield name, layer.weight.numpy()
+    layer = paddle.nn.Embedding(HEIGHT, WIDTH, sparse=True)
+    weight, rate = layer.weight, paddle.to_tensor([0.5])
+    weight.set_value(table)
+    state = (weight, paddle.zeros(table.shape), paddle.zeros(table.shape))
+    for rows, target in zip(ids, targets, strict=True):
+        weight.clear_gradient(False)
+        ((layer(paddle.to_tensor(rows)) - paddle.to_tensor(target)).square().sum() / 2).backward()
+        # Paddle 3 keeps the FTRL operator, without an optimizer class around it.
+        with paddle.no_grad():
+            paddle._legacy_C_ops.ftrl(*state, weight.grad, rate, *state, "l1", 0.3, "l2", 0.1, "lr_power", -0.5)
+    yield "ftrl", weight.numpy()
 
 
 def flat(numbers: Any) -> list[float]:
