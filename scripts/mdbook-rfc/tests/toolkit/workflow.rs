@@ -294,3 +294,21 @@ fn list_shows_the_state() {
         json!([{ "text": "Doubling adds a number to itself.", "state": "pending", "tests": ["doubling::doubles"] }])
     );
 }
+
+#[test]
+#[ignore = "RFC 0002"]
+fn new_keeps_modules_in_order() {
+    for (above, below) in [
+        ("mod a;\n", "mod x;\n#[cfg(unix)]\nmod y;\nmod z;\n"),
+        ("//! Tests.\n", "/// About y.\nmod y;\n"),
+        ("#![allow(unused)]\n", "#[cfg(any(\n    unix\n))]\nmod y;\n"),
+        ("mod z;\n\n", "mod y;\n"),
+        ("#[macro_use]\nmod y;\n", "mod z;\n"),
+    ] {
+        let toy = Fixture::new();
+        toy.write("tests/rfcs/main.rs", &format!("{above}{below}"));
+        toy.rfc(&["new", "Middle"]).passes(&[]);
+        let expected = format!("{above}mod middle;\n{below}");
+        assert_eq!(toy.read("tests/rfcs/main.rs"), expected);
+    }
+}
