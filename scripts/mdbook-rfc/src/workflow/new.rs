@@ -140,16 +140,30 @@ fn declare(tree: &mut Tree, root: &Path, module: &str) -> Result<()> {
         .iter()
         .rposition(|line| declared(line).is_some())
         .map_or(lines.len(), |last| last + 1);
-    // Never between an attribute and the module that it is for.
-    while let [.., before, line] | [before @ line] = &lines[..index]
+    while let [above @ .., line] = &lines[..index]
         && declared(line).is_some_and(|other| other.as_str() > module)
-        && !before.starts_with("#[")
     {
-        index -= 1;
+        // A module's attributes and comments go with it, and its macros reach only what follows it.
+        let start = above
+            .iter()
+            .rposition(stands_apart)
+            .map_or(0, |line| line + 1);
+        if above[start..].contains(&"#[macro_use]") {
+            break;
+        }
+        index = start;
     }
     tree.splice(
         &Location::new(root, index + 1),
         0,
         &[format!("mod {module};")],
     )
+}
+
+/// Whether a line is no part of the item below it.
+fn stands_apart(line: &&str) -> bool {
+    line.is_empty()
+        || line.ends_with([';', '}'])
+        || line.starts_with("//!")
+        || line.starts_with("#![")
 }

@@ -296,7 +296,6 @@ fn list_shows_the_state() {
 }
 
 #[test]
-#[ignore = "RFC 0002"]
 fn new_keeps_modules_in_order() {
     for (above, below) in [
         ("mod a;\n", "mod x;\n#[cfg(unix)]\nmod y;\nmod z;\n"),
