@@ -36,9 +36,13 @@ pub fn knot() -> Vec<Block> {
     [ones, larger].concat()
 }
 
+fn end(blocks: &[Block]) -> usize {
+    blocks.iter().map(|b| b.alive.end).max().unwrap_or(0)
+}
+
 /// The same blocks, with time running backwards.
 pub fn mirrored(blocks: &[Block]) -> Vec<Block> {
-    let end = blocks.iter().map(|b| b.alive.end).max().unwrap_or(0);
+    let end = end(blocks);
     let mirror = |b: &Block| block(b.bytes, end - b.alive.end..end - b.alive.start);
     blocks.iter().map(mirror).collect()
 }
@@ -100,4 +104,15 @@ pub fn tiling(count: usize, capacity: usize, seed: u64) -> Vec<Block> {
     blocks.extend(live);
     dice.shuffle(&mut blocks);
     blocks
+}
+
+/// The instances one after another in time.
+pub fn in_a_row(instances: impl IntoIterator<Item = Vec<Block>>) -> Vec<Block> {
+    let (mut row, mut start) = (Vec::new(), 0);
+    for blocks in instances {
+        let shift = |b: &Block| block(b.bytes, start + b.alive.start..start + b.alive.end);
+        row.extend(blocks.iter().map(shift));
+        start += end(&blocks);
+    }
+    row
 }

@@ -161,3 +161,16 @@ fn bad_rows_are_located() {
         assert_eq!(printed.out, "");
     }
 }
+
+#[test]
+fn a_row_of_totals_is_pointed_out() {
+    let rows = format!("{HEADER}\na,0,1,8\nb,1,2,16\n");
+    for (last, is_noted) in [
+        ("Total,1,3,24", true),
+        ("total,1,3,8", false),
+        ("joined,1,3,24", false),
+    ] {
+        let printed = Folder::with(&[("in.csv", &format!("{rows}{last}"))]).run("pack in.csv");
+        assert_eq!(printed.err.contains("line 4"), is_noted, "{last}");
+    }
+}

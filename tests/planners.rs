@@ -4,7 +4,7 @@ use scull::memory::{
 };
 
 use crate::common::cases;
-use crate::instances::{Dice, block, knot, mirrored, scattered, tiling, training};
+use crate::instances::{Dice, block, in_a_row, knot, mirrored, scattered, tiling, training};
 use crate::networks;
 
 const AMPLE: usize = 2_000_000;
@@ -175,12 +175,8 @@ fn the_search_finds_plans_with_no_gap() {
 
 #[test]
 fn independent_stretches_are_solved_apart() {
-    let mut blocks = vec![block(7, 0..100_000)];
-    for seed in 0..100 {
-        let start = 1000 * seed as usize;
-        let shift = |b: Block| block(b.bytes, start + b.alive.start..start + b.alive.end);
-        blocks.extend(tiling(100, 1024, seed).into_iter().map(shift));
-    }
+    let mut blocks = in_a_row((0..100).map(|seed| tiling(100, 1024, seed)));
+    blocks.push(block(7, 0..100_000));
     assert_eq!(size(&blocks, Combined { nodes: AMPLE }), 1031);
 }
 
@@ -254,4 +250,13 @@ fn compiled_steps_come_within_one_percent() {
             "{name}: {arena} against {bound}"
         );
     }
+}
+
+#[test]
+fn a_long_row_of_stretches_may_use_the_whole_budget() {
+    let blocks = in_a_row((0..60).map(|seed| tiling(100, 1024, seed)));
+    let fits = |&nodes: &usize| matches!(Search { nodes }.fit(&blocks, 1024), Ok(Fit::Fits(_)));
+    let mut budgets = std::iter::successors(Some(10_000), |nodes| Some(nodes * 5 / 4));
+    let nodes = budgets.find(fits).unwrap() * 5 / 4;
+    assert_eq!(size(&blocks, Search { nodes }), 1024);
 }

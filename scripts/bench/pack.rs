@@ -13,10 +13,12 @@ use std::error::Error;
 use std::path::Path;
 use std::time::Instant;
 
-use instances::{Dice, block, mirrored, scattered, tiling, training};
+use instances::{Dice, block, in_a_row, mirrored, scattered, tiling, training};
 use scull::memory::{Block, Combined, Fit, LargestFirst, LowestFirst, Packing, Planner};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+const LARGE: usize = 60_000;
 
 fn main() -> Result<()> {
     // Cargo adds `--bench` to the arguments.
@@ -27,7 +29,7 @@ fn main() -> Result<()> {
         fit_files(Path::new(&folder))?;
     }
     compile_networks()?;
-    pack_generated(60_000, Combined::THOROUGH)
+    pack_generated(LARGE, Combined::THOROUGH)
 }
 
 fn timed<T>(work: impl FnOnce() -> T) -> (T, f64) {
@@ -51,7 +53,7 @@ fn fit_files(folder: &Path) -> Result<()> {
         "{:20}{:>10}{:>10}{:>10}",
         "", "as given", "mirrored", "shuffled"
     );
-    let mut totals = [0.0; 3];
+    let (mut totals, mut all) = ([0.0; 3], Vec::new());
     for path in paths {
         let name = path.file_stem().unwrap_or_default().to_string_lossy();
         let (_, capacity) = name
@@ -60,6 +62,7 @@ fn fit_files(folder: &Path) -> Result<()> {
         let (blocks, capacity) = (read(&path)?, capacity.parse()?);
         let (mirror, mut shuffled) = (mirrored(&blocks), blocks.clone());
         Dice(0).shuffle(&mut shuffled);
+        all.push(blocks.clone());
         print!("{name:20}");
         for (blocks, total) in [blocks, mirror, shuffled].iter().zip(&mut totals) {
             let (fit, time) = timed(|| Combined::THOROUGH.fit(blocks, capacity));
@@ -73,6 +76,12 @@ fn fit_files(folder: &Path) -> Result<()> {
     }
     let [given, mirror, shuffled] = totals;
     println!("{:20}{given:10.1}{mirror:10.1}{shuffled:10.1}\n", "total");
+
+    let copies = LARGE.div_ceil(all.iter().map(Vec::len).sum::<usize>().max(1));
+    let row = in_a_row(std::iter::repeat_n(all, copies).flatten());
+    print!("{} blocks, the files in a row:", row.len());
+    print_excess(&row, &[&Combined::THOROUGH])?;
+    println!("\n");
     Ok(())
 }
 

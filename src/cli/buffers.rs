@@ -54,7 +54,23 @@ pub fn read(path: &Path, align: usize) -> Result<(Vec<Buffer>, Vec<Block>)> {
         blocks.push(Block { bytes, alive });
         buffers.push(buffer);
     }
+    if ends_in_totals(&buffers) {
+        let place = table.place("id", buffers.len() - 1)?;
+        files::say_notes([format!(
+            "{place}: this looks like a row of totals, but is packed as a buffer"
+        )]);
+    }
     Ok((buffers, blocks))
+}
+
+fn ends_in_totals(buffers: &[Buffer]) -> bool {
+    buffers.split_last().is_some_and(|(last, others)| {
+        let sum = others
+            .iter()
+            .map(|buffer| buffer.size)
+            .fold(0, usize::saturating_add);
+        last.size == sum && last.id.to_lowercase().contains("total")
+    })
 }
 
 /// A plan that ignored one of the format's optional columns would be wrong for its user.

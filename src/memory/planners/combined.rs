@@ -6,10 +6,8 @@ use super::{Block, Fit, Planner, largest_first};
 use crate::Result;
 use crate::memory::height;
 
-/// Further rounds of lowest first rarely gain anything.
-const MOST_ROUNDS: usize = 24;
-/// Lowest first takes about as long to place a block as the search takes for this many nodes.
-const NODES_PER_BLOCK: usize = 8;
+/// Further rounds of lowest first gain less than the search does with their budget.
+const MOST_ROUNDS: usize = 8;
 /// The shares of all area that a layered plan lays first.
 const LAYERS: [f64; 2] = [0.8, 0.95];
 
@@ -40,7 +38,7 @@ impl Combined {
         goal: usize,
         search: impl FnOnce(&mut Draft, usize, Budget),
     ) -> Vec<usize> {
-        let round_cost = NODES_PER_BLOCK * blocks.len().max(1);
+        let round_cost = draft.round_cost().max(1);
         let rounds = (self.nodes / 2 / round_cost).clamp(1, MOST_ROUNDS);
         draft.fill(goal, rounds);
         if draft.size() <= goal {

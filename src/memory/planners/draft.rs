@@ -89,6 +89,14 @@ impl Draft {
         tops.fold(self.lower_bound, usize::max)
     }
 
+    /// The nodes that take about as long as one round of lowest first.
+    pub fn round_cost(&self) -> usize {
+        let counts = self.parts.iter().map(|part| part.timeline.blocks.len());
+        counts
+            .map(|count| count * (1 + count.ilog2() as usize) / 2)
+            .sum()
+    }
+
     /// Plans each part lowest first, until it fits `goal` or has had its rounds.
     pub fn fill(&mut self, goal: usize, rounds: usize) {
         for part in &mut self.parts {
@@ -114,11 +122,17 @@ impl Draft {
         }
     }
 
-    /// Searches each part that exceeds `capacity`, which is at least the lower bound. Parts that
-    /// were improved stay so, even if a later one fails.
-    fn squeeze(&mut self, capacity: usize, budget: &mut Budget) -> Result<(), Failure> {
+    /// Searches each part that exceeds `capacity`, which is at least the lower bound. Each may spend
+    /// one part in `share` of what is left. Those that were improved stay so, even if one fails.
+    fn squeeze(
+        &mut self,
+        capacity: usize,
+        budget: &mut Budget,
+        share: usize,
+    ) -> Result<(), Failure> {
         for part in self.parts.iter_mut().filter(|part| !part.fits(capacity)) {
-            let offsets = solve(&part.timeline, capacity - part.base, budget)?;
+            let room = capacity - part.base;
+            let offsets = budget.lend(share, |loan| solve(&part.timeline, room, loan))?;
             part.top = part.best_of([offsets], capacity, &mut self.offsets);
         }
         Ok(())
@@ -127,7 +141,7 @@ impl Draft {
     /// Searches for a plan within `capacity`, and is false once it has proved that there is none.
     pub fn may_fit(&mut self, capacity: usize, mut budget: Budget) -> bool {
         !matches!(
-            self.squeeze(capacity, &mut budget),
+            self.squeeze(capacity, &mut budget, 1),
             Err(Failure::Impossible)
         )
     }
@@ -144,7 +158,7 @@ impl Draft {
         while least < to_beat {
             // The bound is often within reach, and ends the work, so it gets the larger share.
             let share = if capacity == self.lower_bound { 2 } else { 4 };
-            match budget.lend(share, |loan| self.squeeze(capacity, loan)) {
+            match self.squeeze(capacity, &mut budget, share) {
                 Ok(()) => to_beat = self.size(),
                 Err(_) => least = capacity + step,
             }

@@ -5,7 +5,7 @@ use crate::error::ensure;
 use crate::tensor::copy::Elements;
 use crate::tensor::random::Draws;
 use crate::tensor::{checked_count, row_major};
-use crate::{DType, Element, Error, Init, Result, dispatch};
+use crate::{DType, Error, Init, Result, dispatch};
 
 /// A tensor's type, shape and first values.
 #[derive(Clone, Debug, PartialEq)]
