@@ -1,151 +1,17 @@
 //! RFC 0011: the command, run as a user runs it.
 
 use std::fmt::Write;
-use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
-use fastrand::Rng;
 use scull::formats::Archive;
 use scull::models::Model;
 use serde_json::Value;
 
-/// A scratch folder in which the command runs.
-pub struct Folder(tempfile::TempDir);
-
-pub struct Printed {
-    pub out: String,
-    pub err: String,
-}
-
-impl Folder {
-    pub fn with(files: &[(&str, &str)]) -> Self {
-        let folder = Self(tempfile::tempdir().unwrap());
-        for (name, text) in files {
-            folder.write(name, text);
-        }
-        folder
-    }
-
-    /// `train.csv` with `rows` rows and `test.csv` with 500, all drawn by `row`.
-    fn drawn(header: &str, rows: usize, row: impl Fn(&mut Rng) -> String) -> Self {
-        let mut rng = Rng::with_seed(1);
-        let [train, test] = [rows, 500].map(|rows| {
-            (0..rows).fold(format!("{header}\n"), |text, _| {
-                text + &row(&mut rng) + "\n"
-            })
-        });
-        Self::with(&[("train.csv", &train), ("test.csv", &test)])
-    }
-
-    fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
-    }
-
-    pub fn write(&self, name: &str, bytes: impl AsRef<[u8]>) {
-        std::fs::write(self.path(name), bytes).unwrap();
-    }
-
-    fn read(&self, name: &str) -> Vec<u8> {
-        std::fs::read(self.path(name)).unwrap()
-    }
-
-    fn text(&self, name: &str) -> String {
-        String::from_utf8(self.read(name)).unwrap()
-    }
-
-    fn copy_in(&self, folder: &str, names: &[&str]) {
-        for name in names {
-            std::fs::copy(Path::new(folder).join(name), self.path(name)).unwrap();
-        }
-    }
-
-    fn command(&self, line: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_scull"));
-        command.args(line.split_whitespace()).current_dir(&self.0);
-        command
-    }
-
-    #[track_caller]
-    pub fn exits(&self, line: &str, code: i32) -> Printed {
-        let output = self.command(line).output().unwrap();
-        let [out, err] =
-            [output.stdout, output.stderr].map(|text| String::from_utf8(text).unwrap());
-        assert_eq!(output.status.code(), Some(code), "scull {line}\n{err}");
-        Printed { out, err }
-    }
-
-    #[track_caller]
-    pub fn run(&self, line: &str) -> Printed {
-        self.exits(line, 0)
-    }
-
-    #[track_caller]
-    fn train(&self, flags: &str) -> Printed {
-        self.run(&format!("train train.csv --label y --out model {flags}"))
-    }
-
-    #[track_caller]
-    fn metrics(&self, file: &str) -> Value {
-        serde_json::from_str(&self.run(&format!("eval model {file} --json")).out).unwrap()
-    }
-
-    #[track_caller]
-    fn score(&self, metric: &str) -> f64 {
-        self.metrics("test.csv")[metric].as_f64().unwrap()
-    }
-
-    /// The cells of the predictions for `file`, without their header.
-    #[track_caller]
-    fn predict(&self, file: &str) -> Vec<Vec<String>> {
-        cells(&self.run(&format!("predict model {file}")).out)
-    }
-}
-
-pub fn cells(text: &str) -> Vec<Vec<String>> {
-    let rows = csv::Reader::from_reader(text.as_bytes()).into_deserialize();
-    rows.map(Result::unwrap).collect()
-}
-
-fn number(cell: &str) -> f64 {
-    cell.parse().unwrap()
-}
-
-#[track_caller]
-pub fn assert_has(text: &str, parts: &[&str]) {
-    for part in parts {
-        assert!(text.contains(part), "{text}\nlacks {part:?}");
-    }
-}
-
-/// Rows whose label is a function of a value that both columns bear on, with a little noise.
-fn shop(rows: usize, label: fn(f64) -> String) -> Folder {
-    Folder::drawn("size,town,y", rows, |rng| {
-        let (size, town) = (rng.f64(), rng.usize(..3));
-        let value = size + town as f64 / 2.0 + (rng.f64() - 0.5) / 10.0;
-        format!(
-            "{size:.3},{},{}",
-            ["Ulm", "Bonn", "Kiel"][town],
-            label(value)
-        )
-    })
-}
-
-fn sold(value: f64) -> String {
-    if value > 1.0 { "yes" } else { "no" }.into()
-}
-
-fn grade(value: f64) -> String {
-    ["low", "fair", "high"][usize::from(value > 0.7) + usize::from(value > 1.3)].into()
-}
-
-/// Far from zero, so that a label squeezed through `f32` would lose its signal.
-fn price(value: f64) -> String {
-    format!("{:.2}", 1e10 + 100.0 * value)
-}
+use crate::folder::{Folder, assert_has, cells, grade, number, price, shop, sold};
 
 /// Texts sorted by their class, each with one telling word among common ones.
 fn reviews() -> Folder {
-    let folder = Folder::drawn("y,review", 300, |rng| {
+    Folder::drawn("y,review", 300, |rng| {
         let class = rng.usize(..3);
         let telling = [
             ["good", "отлично"],
@@ -154,12 +20,8 @@ fn reviews() -> Folder {
         ][class];
         let [a, b] = [(); 2].map(|()| rng.usize(..40));
         format!("c{class},item w{a} was {} w{b}", telling[rng.usize(..2)])
-    });
-    let text = folder.text("train.csv");
-    let mut lines: Vec<_> = text.lines().collect();
-    lines[1..].sort_unstable();
-    folder.write("train.csv", lines.join("\n"));
-    folder
+    })
+    .sorted()
 }
 
 #[test]

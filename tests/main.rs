@@ -7,8 +7,12 @@ mod networks;
 #[cfg(feature = "cli")]
 mod command;
 mod cpu;
+#[cfg(feature = "cli")]
+mod folder;
 mod graphs;
 mod keyed;
+#[cfg(feature = "cli")]
+mod long_runs;
 mod memory;
 mod operators;
 mod optimizers;
@@ -16,8 +20,11 @@ mod optimizers;
 mod pack;
 mod planners;
 mod pool;
+mod real_files;
 mod selected_rows;
 mod sparse;
+#[cfg(feature = "cli")]
+mod serving;
 #[cfg(feature = "data")]
 mod tables;
 mod tensors;

@@ -2,7 +2,7 @@
 
 use scull::memory::Block;
 
-use crate::command::{Folder, assert_has, cells};
+use crate::folder::{Folder, assert_has, cells};
 use crate::instances::{knot, tiling};
 
 const HEADER: &str = "id,lower,upper,size";

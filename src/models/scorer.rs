@@ -29,6 +29,11 @@ impl Scorer {
         self.run(examples, &rows, |_, prediction| each(prediction))
     }
 
+    /// Predicts for one row, whose cells are in the order of the encoder's columns.
+    pub fn score(&mut self, _cells: &[&str]) -> Result<Prediction<'_>> {
+        todo!()
+    }
+
     /// Compares the predictions with the labels, over all rows at once.
     pub fn evaluate(&mut self, dataset: &Dataset) -> Result<Metrics> {
         let mut tally = Tally::new(&dataset.labels, self.head.task);

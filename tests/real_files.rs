@@ -1,0 +1,249 @@
+//! RFC 0030: files as people have them.
+
+use std::io::Write;
+
+use crate::folder::{Folder, assert_has, clicks, number, shop, sold};
+
+fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    encoder.write_all(bytes).unwrap();
+    encoder.finish().unwrap()
+}
+
+/// The schema that training prints, with single spaces.
+fn schema(folder: &Folder, flags: &str) -> String {
+    let log = folder.train(flags).err;
+    log.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+#[test]
+#[ignore = "RFC 0030"]
+fn every_container_gives_one_model() {
+    let folder = clicks(6000);
+    let text = folder.read("train.csv");
+    let (front, back) = text.split_at(999);
+    folder.write("members.gz", [gzip(front), gzip(back)].concat());
+    folder.write("packed", zstd::encode_all(&text[..], 1).unwrap());
+    folder.write("tabs.tsv", folder.text("train.csv").replace(',', "\t"));
+    folder.write(
+        "windows.csv",
+        folder.text("train.csv").replace('\n', "\r\n"),
+    );
+    for flags in ["--epochs 1", "--epochs 1 --window 4KiB"] {
+        let clean = folder.model_of(&format!("train.csv {flags}"));
+        for name in ["members.gz", "packed", "tabs.tsv", "windows.csv"] {
+            assert!(
+                folder.model_of(&format!("{name} {flags}")) == clean,
+                "{name} {flags}"
+            );
+        }
+    }
+
+    folder.copy_in("tests/data/formats", &["rows.csv", "rows.parquet"]);
+    assert!(folder.model_of("rows.parquet") == folder.model_of("rows.csv"));
+    assert_eq!(folder.predict("rows.parquet"), folder.predict("rows.csv"));
+
+    for name in ["members.gz", "packed", "rows.parquet"] {
+        let bytes = folder.read(name);
+        folder.write("cut", &bytes[..bytes.len() - 20]);
+        assert_has(
+            &folder.exits("train cut --label y --out model", 1).err,
+            &["cannot read cut"],
+        );
+    }
+}
+
+#[test]
+#[ignore = "RFC 0030"]
+fn columns_can_be_named() {
+    let folder = shop(200, sold);
+    let text = folder.text("train.csv");
+    let rows = text.split_once('\n').unwrap().1;
+    let clean = folder.model_of("train.csv");
+    for separator in [",", "\t", ";"] {
+        folder.write("bare.csv", rows.replace(',', separator));
+        assert!(folder.model_of("bare.csv --columns size,town,y") == clean);
+    }
+    assert_eq!(
+        folder.predict("bare.csv --columns size,town,y"),
+        folder.predict("train.csv")
+    );
+    let refusal = |line| folder.exits(&format!("train --out model {line}"), 1).err;
+    assert_has(&refusal("bare.csv --label y"), &["no header", "--columns"]);
+    assert_has(
+        &refusal("train.csv --label twon"),
+        &["did you mean \"town\""],
+    );
+}
+
+#[test]
+#[ignore = "RFC 0030"]
+fn a_space_may_come_before_a_quote() {
+    let folder = Folder::drawn("x,town,y", 100, |rng| {
+        format!("{},\"Ulm, {}\",{}", rng.u8(..), rng.u8(..3), rng.u8(..2))
+    });
+    let padded = folder
+        .text("train.csv")
+        .replace(",\"", ", \"")
+        .replace("\",", "\", ");
+    folder.write("padded.csv", padded.replace("x,town,y", "x, town, y"));
+    assert!(folder.model_of("padded.csv") == folder.model_of("train.csv"));
+}
+
+#[test]
+#[ignore = "RFC 0030"]
+fn limits_are_refused() {
+    let folder = Folder::with(&[]);
+    let refusal = |text: String| {
+        folder.write("train.csv", text);
+        folder.exits("train train.csv --label y --out model", 1).err
+    };
+    let long = format!("x,y\n1,0\n\"{}", "a\n".repeat(9 << 20));
+    assert_has(&refusal(long), &["line 3", "16 MiB"]);
+    let names: String = (0..65_536).map(|index| format!("c{index},")).collect();
+    assert_has(&refusal(names + "y\n"), &["65537 columns", "65536"]);
+    let rows: String = (0..17_000)
+        .map(|index| format!("{},k{index}\n", index % 5))
+        .collect();
+    assert_has(&refusal(format!("x,y\n{rows}")), &["16384 classes"]);
+}
+
+#[test]
+#[ignore = "RFC 0030"]
+fn a_sorted_file_streams() {
+    let folder = clicks(40_000).sorted();
+    for model in ["linear", "fm", "deep"] {
+        let log = schema(&folder, &format!("--window 32KiB --model {model}"));
+        assert_has(&log, &["user category", "keyed"]);
+        // Knowing each user's habit gives a log loss of 0.33, and a constant guess 0.69.
+        assert!(folder.score("log_loss") < 0.48, "{model}: {log}");
+    }
+    let bytes = |threads| {
+        folder.model_of(&format!(
+            "train.csv --window 32KiB --epochs 1 --threads {threads}"
+        ))
+    };
+    assert!(bytes(1) == bytes(2) && bytes(1) == bytes(5));
+
+    folder.write("later.csv", "user,hour\nU2,1\nu3,1\nstranger,1\n");
+    let rows = folder.predict("later.csv");
+    assert_eq!([&rows[0][0], &rows[1][0]], ["0", "1"]);
+    assert_has(
+        &folder.run("predict model later.csv").err,
+        &["\"user\": 1 not seen"],
+    );
+    assert_has(
+        &folder.train("--window 32KiB --epochs 1 --keys 50").err,
+        &["is full", "--keys"],
+    );
+}
+
+#[test]
+#[ignore = "RFC 0030"]
+fn rows_outside_the_sample_count() {
+    let folder = Folder::drawn("x,y", 20_000, |rng| {
+        format!("{},c{}", rng.u16(..), rng.u8(..3))
+    });
+    let text = folder.text("train.csv");
+    folder.write("train.csv", format!("{text}1,rare\n{}", &text[4..]));
+    assert_has(&schema(&folder, "--window 4KiB --epochs 1"), &["4 classes"]);
+
+    folder.write("train.csv", format!("{text}ten,c0\n{}", &text[4..]));
+    let refusal = folder.exits("train train.csv --label y --out model --window 4KiB", 1);
+    assert_has(&refusal.err, &["line 20002", "\"ten\""]);
+}
+
+#[test]
+#[ignore = "RFC 0030"]
+fn ids_are_known_from_a_sample() {
+    // Each id has four rows in the file, so nearly all that are in the sample stand there once.
+    let folder = Folder::drawn("word,whole,row,y", 40_000, |rng| {
+        let id = rng.u32(..10_000);
+        format!("w{id},{id},r{},{}", rng.u64(..), id % 2)
+    });
+    let log = schema(&folder, "--window 16KiB --epochs 1");
+    assert_has(&log, &["word category", "whole ids", "row dropped"]);
+}
+
+#[test]
+#[ignore = "RFC 0030"]
+fn dates_are_learned_in_any_form() {
+    let in_form = |form: &'static str| {
+        Folder::drawn("when,y", 600, move |rng| {
+            let time =
+                chrono::DateTime::from_timestamp(rng.i64(19_000..20_000) * 86_400 + 54_000, 0)
+                    .unwrap();
+            let is_weekend = chrono::Datelike::weekday(&time).number_from_monday() > 5;
+            format!("\"{}\",{is_weekend}", time.format(form))
+        })
+    };
+    let predictions = |form| {
+        let folder = in_form(form);
+        assert_has(&schema(&folder, ""), &["when date"]);
+        assert!(folder.score("auc") > 0.99, "{form}");
+        folder.predict("test.csv")
+    };
+    let iso = predictions("%Y-%m-%dT%H:%M:%SZ");
+    for form in [
+        "%d.%m.%Y %H:%M",
+        "%-m/%-d/%y %-I:%M %p",
+        "%d/%m/%Y %T",
+        "%b %-d, %Y %H:%M",
+    ] {
+        assert_eq!(predictions(form), iso, "{form}");
+    }
+
+    let folder = Folder::with(&[("train.csv", "when,y\n01/02/2024,0\n03/04/2024,1\n")]);
+    let refusal = folder.exits("train train.csv --label y --out model", 1).err;
+    assert_has(&refusal, &["line 2", "01/02/2024", "--date-order"]);
+    folder.train("--date-order day-first");
+    folder.write("later.csv", "when\n2024-02-01\n2024-04-03\n");
+    assert_eq!(folder.predict("later.csv"), folder.predict("train.csv"));
+    folder.write("later.csv", "when\nsoon\n");
+    assert_has(
+        &folder.exits("predict model later.csv", 1).err,
+        &["line 2", "not a date"],
+    );
+}
+
+#[test]
+#[ignore = "RFC 0030"]
+fn lists_are_learned() {
+    for [open, between, close] in [
+        ["", "|", ""],
+        ["", " ", ""],
+        ["", ",", ""],
+        ["['", "', '", "']"],
+    ] {
+        let folder = Folder::drawn("items,y", 500, |rng| {
+            let items: Vec<_> = (0..rng.usize(1..6))
+                .map(|_| rng.u8(10..30).to_string())
+                .collect();
+            let has_it = items.iter().any(|item| item == "17");
+            format!("\"{open}{}{close}\",{has_it}", items.join(between))
+        });
+        assert_has(&schema(&folder, ""), &["items list"]);
+        assert!(folder.score("auc") > 0.99, "{between}");
+    }
+}
+
+#[test]
+#[ignore = "RFC 0030"]
+fn weights_count_as_repeats() {
+    let folder = Folder::drawn("x,w,y", 2000, |rng| {
+        let y = rng.usize(..2);
+        format!("x{},{},{y}", rng.u8(..2), [1000, 4000][y])
+    });
+    folder.train("--weight w");
+    folder.write("later.csv", "x\nx0\n");
+    let chance = number(&folder.predict("later.csv")[0][1]);
+    assert!((chance - 0.8).abs() < 0.04, "{chance}");
+
+    folder.write("test.csv", "x,w,y\nx0,3,1\nx0,1,0\nx0,0,0\n");
+    assert_eq!(folder.score("accuracy"), 0.75);
+    folder.write("test.csv", "x,w,y\nx0,-1,1\n");
+    assert_has(
+        &folder.exits("eval model test.csv", 1).err,
+        &["line 2", "weight"],
+    );
+}
