@@ -37,7 +37,6 @@ fn kill_after(folder: &Folder, flags: &str, saves: usize) -> bool {
 }
 
 #[test]
-#[ignore = "RFC 0031"]
 fn killed_runs_resume_to_the_same_bytes() {
     let folder = clicks(3000);
     for flags in ["", "--valid test.csv", "--window 3KiB --epochs 2"] {
@@ -61,7 +60,6 @@ fn killed_runs_resume_to_the_same_bytes() {
 
 #[cfg(unix)]
 #[test]
-#[ignore = "RFC 0031"]
 fn ctrl_c_saves() {
     use std::io::{BufRead, BufReader};
     let folder = clicks(3000);
@@ -90,7 +88,6 @@ fn ctrl_c_saves() {
 }
 
 #[test]
-#[ignore = "RFC 0031"]
 fn resuming_refuses_any_change() {
     let folder = clicks(3000);
     assert!(kill_after(&folder, "--epochs 999", 1));
@@ -131,7 +128,6 @@ fn resuming_refuses_any_change() {
 
 #[cfg(unix)]
 #[test]
-#[ignore = "RFC 0031"]
 fn a_full_disk_leaves_the_old_files() {
     let folder = clicks(3000);
     let model = folder.model_of("train.csv --epochs 1");
@@ -157,7 +153,6 @@ fn a_full_disk_leaves_the_old_files() {
 }
 
 #[test]
-#[ignore = "RFC 0031"]
 fn a_model_goes_on_with_new_ids_and_labels() {
     let folder = shop(600, grade);
     folder.train("");
@@ -190,7 +185,6 @@ fn a_model_goes_on_with_new_ids_and_labels() {
 }
 
 #[test]
-#[ignore = "RFC 0031"]
 fn version_1_models_open() {
     let folder = Folder::with(&[]);
     folder.copy_in(

@@ -22,9 +22,9 @@ mod planners;
 mod pool;
 mod real_files;
 mod selected_rows;
-mod sparse;
 #[cfg(feature = "cli")]
 mod serving;
+mod sparse;
 #[cfg(feature = "data")]
 mod tables;
 mod tensors;

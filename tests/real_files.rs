@@ -17,7 +17,6 @@ fn schema(folder: &Folder, flags: &str) -> String {
 }
 
 #[test]
-#[ignore = "RFC 0030"]
 fn every_container_gives_one_model() {
     let folder = clicks(6000);
     let text = folder.read("train.csv");
@@ -54,7 +53,6 @@ fn every_container_gives_one_model() {
 }
 
 #[test]
-#[ignore = "RFC 0030"]
 fn columns_can_be_named() {
     let folder = shop(200, sold);
     let text = folder.text("train.csv");
@@ -77,7 +75,6 @@ fn columns_can_be_named() {
 }
 
 #[test]
-#[ignore = "RFC 0030"]
 fn a_space_may_come_before_a_quote() {
     let folder = Folder::drawn("x,town,y", 100, |rng| {
         format!("{},\"Ulm, {}\",{}", rng.u8(..), rng.u8(..3), rng.u8(..2))
@@ -91,7 +88,6 @@ fn a_space_may_come_before_a_quote() {
 }
 
 #[test]
-#[ignore = "RFC 0030"]
 fn limits_are_refused() {
     let folder = Folder::with(&[]);
     let refusal = |text: String| {
@@ -109,7 +105,6 @@ fn limits_are_refused() {
 }
 
 #[test]
-#[ignore = "RFC 0030"]
 fn a_sorted_file_streams() {
     let folder = clicks(40_000).sorted();
     for model in ["linear", "fm", "deep"] {
@@ -139,7 +134,6 @@ fn a_sorted_file_streams() {
 }
 
 #[test]
-#[ignore = "RFC 0030"]
 fn rows_outside_the_sample_count() {
     let folder = Folder::drawn("x,y", 20_000, |rng| {
         format!("{},c{}", rng.u16(..), rng.u8(..3))
@@ -154,7 +148,6 @@ fn rows_outside_the_sample_count() {
 }
 
 #[test]
-#[ignore = "RFC 0030"]
 fn ids_are_known_from_a_sample() {
     // Each id has four rows in the file, so nearly all that are in the sample stand there once.
     let folder = Folder::drawn("word,whole,row,y", 40_000, |rng| {
@@ -166,7 +159,6 @@ fn ids_are_known_from_a_sample() {
 }
 
 #[test]
-#[ignore = "RFC 0030"]
 fn dates_are_learned_in_any_form() {
     let in_form = |form: &'static str| {
         Folder::drawn("when,y", 600, move |rng| {
@@ -207,7 +199,6 @@ fn dates_are_learned_in_any_form() {
 }
 
 #[test]
-#[ignore = "RFC 0030"]
 fn lists_are_learned() {
     for [open, between, close] in [
         ["", "|", ""],
@@ -228,7 +219,6 @@ fn lists_are_learned() {
 }
 
 #[test]
-#[ignore = "RFC 0030"]
 fn weights_count_as_repeats() {
     let folder = Folder::drawn("x,w,y", 2000, |rng| {
         let y = rng.usize(..2);

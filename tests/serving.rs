@@ -8,7 +8,6 @@ use scull::models::{Model, Prediction};
 use crate::folder::{assert_has, cells, clicks, grade, number, price, shop, sold};
 
 #[test]
-#[ignore = "RFC 0032"]
 fn threads_score_single_rows() {
     let folder = shop(200, sold);
     folder.train("");
@@ -34,7 +33,6 @@ fn threads_score_single_rows() {
 }
 
 #[test]
-#[ignore = "RFC 0032"]
 fn predictions_carry_ids_and_runners_up() {
     let folder = shop(200, grade);
     folder.train("");
@@ -69,7 +67,6 @@ fn predictions_carry_ids_and_runners_up() {
 }
 
 #[test]
-#[ignore = "RFC 0032"]
 fn the_report_has_a_baseline_and_a_curve() {
     let folder = shop(200, sold);
     folder.write(
@@ -106,7 +103,6 @@ fn the_report_has_a_baseline_and_a_curve() {
 }
 
 #[test]
-#[ignore = "RFC 0032"]
 fn embeddings_come_with_their_keys() {
     let folder = clicks(20_000);
     folder.write("later.csv", "user\nu0\nstranger\nu1\nu0\n");
@@ -139,7 +135,6 @@ fn embeddings_come_with_their_keys() {
 }
 
 #[test]
-#[ignore = "RFC 0032"]
 fn help_has_examples_and_completions() {
     let folder = shop(200, sold);
     for verb in ["train", "eval", "predict", "embeddings"] {

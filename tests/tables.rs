@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 
 use proptest::prelude::*;
-use scull::data::{Encoder, Examples, Kind, Labels, Options, Reader, Result, Schema, Table, Task};
+use scull::data::{
+    Corpus, Encoder, Examples, Kind, Labels, Options, Reader, Reading, Result, Schema, Table, Task,
+};
 use scull::formats::Archive;
 use tempfile::TempDir;
 
@@ -475,6 +477,66 @@ fn no_input_panics() {
             prop_assert!(examples.numbers.iter().all(|x| x.is_finite()));
         }
     });
+}
+
+#[test]
+fn blocks_hold_the_rows_that_one_parser_finds() {
+    let cell = prop_oneof![4 => "[a1é]{0,40}", 1 => "\"([a,\n]|\"\"){0,6}\"a?", 1 => "a[a\"]{0,3}"];
+    let rows = prop::collection::vec((cell.clone(), cell, "\n{1,2}"), 1..40);
+    proptest!(cases(128), |(rows in rows, lines in 1..4usize)| {
+        let rows = rows.iter().map(|(x, y, end)| format!("{x},k,{y}{end}"));
+        let text = format!("x,k,y\n{}", String::from_iter(rows));
+        let records = csv::Reader::from_reader(text.as_bytes()).into_records();
+        let expected: Vec<_> = records.map(|row| row.unwrap()[2].trim().to_owned()).collect();
+        let (_folder, path) = save(&text);
+        let mut reader = Reader::open(&path, &["y"]).unwrap();
+        let mut found = Vec::new();
+        while let Some(table) = reader.next_table(lines).unwrap() {
+            found.extend(table.cells("y").unwrap().map(String::from));
+        }
+        prop_assert_eq!(&found, &expected);
+        let whole = Table::read(&[&path], &["y"]).unwrap();
+        prop_assert!(whole.cells("y").unwrap().eq(&expected));
+    });
+}
+
+#[test]
+fn windows_hold_each_row_once_and_notice_a_change() {
+    let text = generate("x,y", 9000, |i| format!("{i},{}", i / 4500));
+    let (_folder, path) = save(&text);
+    let reading = Reading {
+        window: Some(4096),
+        ..Reading::default()
+    };
+    let (_, windows) = Corpus::open(&[&path], &["y"], &reading)
+        .unwrap()
+        .into_parts();
+    let mut all = Vec::new();
+    for window in 0..windows.count() {
+        let start = all.len();
+        for table in windows.tables(window) {
+            all.extend(
+                table
+                    .unwrap()
+                    .cells("x")
+                    .unwrap()
+                    .map(|x| x.parse::<usize>().unwrap()),
+            );
+        }
+        let early = all[start..].iter().filter(|&&x| x < 4500).count();
+        assert!(
+            (2 * early).abs_diff(all.len() - start) < 30,
+            "window {window}"
+        );
+    }
+    all.sort_unstable();
+    assert!(windows.count() > 8 && all.into_iter().eq(0..9000));
+
+    std::fs::write(&path, text.replace("7777,1", "7777,0")).unwrap();
+    assert_fails(
+        windows.all_tables().collect::<Result<Vec<_>>>(),
+        &["rows.csv", "changed"],
+    );
 }
 
 #[test]

@@ -330,5 +330,11 @@ fn bad_files_are_errors() {
         std::fs::write(&path, &bytes[..length]).unwrap();
         assert!(Archive::read(&path).is_err(), "cut at {length}");
     }
+    for at in bytes.len() - 12..bytes.len() {
+        let mut flipped = bytes.clone();
+        flipped[at] ^= 1;
+        std::fs::write(&path, flipped).unwrap();
+        assert!(Archive::read(&path).is_err(), "byte {at}");
+    }
     assert!(archive.write(folder.path().join("missing/model")).is_err());
 }

@@ -104,7 +104,7 @@ struct Column<'t> {
 
 impl<'t> Column<'t> {
     fn of(table: &'t Table, name: &'static str) -> data::Result<Self> {
-        let cells = table.cells(name)?;
+        let cells = table.plain_cells(name)?;
         Ok(Self { table, name, cells })
     }
 

@@ -3,19 +3,28 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
+use scull::data::Error;
 use scull::models::Model;
 
 use super::{Result, Threads, files};
 
+const EXAMPLES: &str = "\
+Examples:
+  scull eval sales.model last-week.csv
+  scull eval clicks.model monday.parquet --json";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Eval {
     /// A file that `scull train` saved
     model: PathBuf,
-    /// A CSV file with the label and the columns that the model uses
+    /// Rows with the label and the columns that the model uses, or - for standard input
     file: PathBuf,
     /// Print the measures as one JSON object
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    names: files::Names,
     #[command(flatten)]
     threads: Threads,
 }
@@ -23,11 +32,17 @@ pub struct Eval {
 impl Eval {
     pub fn run(self) -> Result {
         let model = Model::load(&self.model)?;
-        let dataset = files::read_labelled(&self.file, &model.columns(), |t| model.dataset(t))?;
-        let metrics = model.scorer(self.threads.count())?.evaluate(&dataset)?;
+        let mut reader = self.names.open(&self.file, &model.columns())?;
+        let mut scorer = model.scorer(self.threads.count())?;
+        let evaluation = scorer.evaluate(reader.tables())?;
+        if evaluation.metrics.rows == 0 {
+            return Err(Error::NoRows(self.file).into());
+        }
+        files::say_notes(reader.notes());
+        files::say_unseen(&self.file, &scorer, &evaluation);
         let line = match self.json {
-            true => serde_json::to_string(&metrics)?,
-            false => metrics.to_string(),
+            true => serde_json::to_string(&evaluation.metrics)?,
+            false => evaluation.to_string(),
         };
         Ok(writeln!(io::stdout(), "{line}")?)
     }

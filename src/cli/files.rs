@@ -1,35 +1,34 @@
-//! Reading tables with their notes, and checking where a model will go.
+//! Opening inputs with their notes, and checking where results will go.
 
 use std::fmt::Display;
 use std::path::Path;
 
-use scull::data::Table;
-use scull::models::{self, Dataset};
+use scull::data::{Corpus, Reader, Reading};
+use scull::models::{Evaluation, Scorer};
 
 use super::{Result, say};
 
-pub fn read(paths: &[impl AsRef<Path>], columns: &[&str]) -> Result<Table> {
-    let table = Table::read(paths, columns)?;
-    say_notes(table.notes());
-    Ok(table)
+#[derive(clap::Args)]
+pub struct Names {
+    /// The names of the columns, if the files have no header
+    #[arg(long, value_name = "COL,..", value_delimiter = ',')]
+    pub columns: Option<Vec<String>>,
 }
 
-/// Reads rows to measure a model on, and says what in them the model has never seen.
-pub fn read_labelled(
-    path: &Path,
-    columns: &[&str],
-    encode: impl FnOnce(&Table) -> models::Result<Dataset>,
-) -> Result<Dataset> {
-    let dataset = encode(&read(&[path], columns)?)?;
-    say_about(path, &dataset.examples().gaps);
-    if let unseen @ 1.. = dataset.unseen_labels() {
-        let note = format!(
-            "{unseen} row(s) have a label that training never saw; \
-             they count as wrong, and are left out of the log loss"
-        );
-        say_about(path, [note]);
+impl Names {
+    pub fn open(&self, path: &Path, expected: &[&str]) -> Result<Reader> {
+        Ok(Reader::with_names(path, expected, self.columns.as_deref())?)
     }
-    Ok(dataset)
+}
+
+pub fn open_corpus(
+    paths: &[impl AsRef<Path>],
+    expected: &[&str],
+    reading: &Reading,
+) -> Result<Corpus> {
+    let corpus = Corpus::open(paths, expected, reading)?;
+    say_notes(corpus.sample().notes());
+    Ok(corpus)
 }
 
 pub fn say_notes(notes: impl IntoIterator<Item: Display>) {
@@ -46,21 +45,48 @@ pub fn say_about(path: &Path, notes: impl IntoIterator<Item: Display>) {
     );
 }
 
-/// Fails now if saving to `out` would fail after training, or would replace an input.
-pub fn check_output(out: &Path, inputs: impl IntoIterator<Item: AsRef<Path>>) -> Result {
-    let refuse = |reason: &dyn Display| format!("cannot write {}: {reason}", out.display());
+/// Says what the model had never seen, in the file that `scorer` has just evaluated.
+pub fn say_unseen(path: &Path, scorer: &Scorer, evaluation: &Evaluation) {
+    say_about(path, scorer.gaps());
+    say_unseen_labels(path, evaluation);
+}
+
+pub fn say_unseen_labels(path: &Path, evaluation: &Evaluation) {
+    if let unseen @ 1.. = evaluation.unseen_labels {
+        let note = format!(
+            "{unseen} row(s) have a label that training never saw; \
+             they count as wrong, and are left out of the log loss"
+        );
+        say_about(path, [note]);
+    }
+}
+
+/// Fails now if saving to `out` would fail after training, or would replace one of `others`.
+pub fn check_output<'a>(out: &Path, others: impl IntoIterator<Item = &'a Path>) -> Result {
     let names_folder = out.to_string_lossy().ends_with(std::path::is_separator);
     if names_folder || (out.exists() && !out.is_file()) {
-        return Err(refuse(&"it is not a file").into());
+        return Err(cannot_write(out, "it is not a file"));
     }
-    if let Ok(out) = out.canonicalize() {
-        let mut inputs = inputs
-            .into_iter()
-            .flat_map(|path| path.as_ref().canonicalize());
-        if inputs.any(|input| input == out) {
-            return Err(refuse(&"it is also an input").into());
-        }
+    let resolved = |path: &Path| {
+        path.canonicalize()
+            .or_else(|_| std::path::absolute(path))
+            .ok()
+    };
+    if others
+        .into_iter()
+        .any(|other| resolved(other) == resolved(out))
+    {
+        return Err(cannot_write(out, "it is also an input, or another output"));
     }
-    tempfile::tempfile_in(out.with_file_name(".")).map_err(|cause| refuse(&cause.kind()))?;
+    tempfile::tempfile_in(out.with_file_name("."))
+        .map_err(|cause| cannot_write(out, cause.kind()))?;
     Ok(())
+}
+
+pub fn write(path: &Path, text: &str) -> Result {
+    std::fs::write(path, text).map_err(|cause| cannot_write(path, cause))
+}
+
+fn cannot_write(path: &Path, reason: impl Display) -> Box<dyn std::error::Error> {
+    format!("cannot write {}: {reason}", path.display()).into()
 }

@@ -1,9 +1,14 @@
 //! Arguments in, text out. Results go to stdout; progress, notes and errors go to stderr.
 
 mod buffers;
+mod cells;
+mod curve;
+mod embeddings;
 mod eval;
 mod files;
+mod job;
 mod pack;
+mod plan;
 mod predict;
 mod progress;
 mod train;
@@ -11,11 +16,15 @@ mod train;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use scull::Settings;
 use scull::data::printable;
+use scull::models;
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+/// The status that shells give to a command that Ctrl-C ended.
+const INTERRUPTED: u8 = 130;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -23,7 +32,7 @@ Examples:
   scull eval sales.model last-week.csv
   scull predict sales.model new.csv > predictions.csv";
 
-/// Trains a model of one column of a CSV file, and predicts that column for other rows.
+/// Trains a model of one column of a table, and predicts that column for other rows.
 #[derive(Parser)]
 #[command(name = "scull", version, after_help = EXAMPLES)]
 enum Command {
@@ -33,8 +42,14 @@ enum Command {
     Eval(eval::Eval),
     /// Write a prediction for each row, as CSV
     Predict(predict::Predict),
+    /// Write what a model learned of each value of a column, as CSV
+    Embeddings(embeddings::Export),
+    /// Show the columns' kinds and the memory that training would use
+    Plan(Box<plan::Plan>),
     /// Give offsets in one arena to another compiler's buffers
     Pack(pack::Pack),
+    /// Write a script that completes scull's arguments in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(clap::Args)]
@@ -56,7 +71,10 @@ pub fn main() -> ExitCode {
         Command::Train(train) => train.run(),
         Command::Eval(eval) => eval.run(),
         Command::Predict(predict) => predict.run(),
+        Command::Embeddings(export) => export.run(),
+        Command::Plan(plan) => plan.run(),
         Command::Pack(pack) => pack.run(),
+        Command::Completions { shell } => completions(shell),
     };
     let Err(error) = outcome else {
         return ExitCode::SUCCESS;
@@ -65,10 +83,20 @@ pub fn main() -> ExitCode {
     if error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe) {
         return ExitCode::SUCCESS;
     }
+    if let Some(models::Error::Stopped(_)) = error.downcast_ref() {
+        say(error);
+        return INTERRUPTED.into();
+    }
     say(format_args!("error: {error}"));
     error
         .downcast_ref()
         .map_or(ExitCode::FAILURE, pack::NoPlan::exit_code)
+}
+
+fn completions(shell: clap_complete::Shell) -> Result {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Command::command(), "scull", &mut script);
+    Ok(io::stdout().write_all(&script)?)
 }
 
 /// Writes to stderr. Unlike `eprintln!`, it lets training go on when nobody is listening.

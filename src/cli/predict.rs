@@ -1,23 +1,41 @@
 //! `scull predict`
 
-use std::fmt::Write as _;
+use std::fmt::{self, Write as _};
 use std::io::{self, Write};
+use std::num::NonZero;
 use std::path::PathBuf;
 
-use scull::data::{Gap, Reader, Task, printable};
+use scull::data::Task;
 use scull::models::{Model, Prediction};
 
+use super::cells::cell;
 use super::{Result, Threads, files};
 
 /// The file is read in pieces, so that it may be of any length.
-const ROWS_AT_ONCE: usize = 1 << 14;
+const ROWS_AT_ONCE: usize = 1 << 13;
+
+const EXAMPLES: &str = "\
+Examples:
+  scull predict sales.model new.csv > predictions.csv
+  scull predict tickets.model new.csv --keep id --top 3
+  cat new.csv | scull predict sales.model";
 
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Predict {
     /// A file that `scull train` saved
     model: PathBuf,
-    /// A CSV file with the columns that the model uses
+    /// Rows with the columns that the model uses, or - for standard input
+    #[arg(default_value = "-")]
     file: PathBuf,
+    /// Columns to copy in front of each prediction, such as an id
+    #[arg(long, value_name = "COL,..", value_delimiter = ',')]
+    keep: Vec<String>,
+    /// Give the N likeliest classes, each with its probability
+    #[arg(long, value_name = "N")]
+    top: Option<NonZero<usize>>,
+    #[command(flatten)]
+    names: files::Names,
     #[command(flatten)]
     threads: Threads,
 }
@@ -25,102 +43,90 @@ pub struct Predict {
 impl Predict {
     pub fn run(self) -> Result {
         let model = Model::load(&self.model)?;
+        let (mut format, header) = Format::new(&model, self.top)?;
         let mut scorer = model.scorer(self.threads.count())?;
-        let mut reader = Reader::open(&self.file, &model.encoder().columns())?;
-        let format = Format::new(&model)?;
-        let (mut text, mut gaps) = (format.header.clone(), Vec::new());
+        let mut reader = self.names.open(&self.file, &model.encoder().columns())?;
+        let mut text: String = self
+            .keep
+            .iter()
+            .map(|name| format!("{},", cell(name)))
+            .chain([header])
+            .collect();
         while let Some(table) = reader.next_table(ROWS_AT_ONCE)? {
-            let examples = model.encoder().encode(&table)?;
-            scorer.predict(&examples, |prediction| format.append(prediction, &mut text))?;
+            let kept = self.keep.iter().map(|name| table.cells(name));
+            let mut kept = kept.collect::<scull::data::Result<Vec<_>>>()?;
+            scorer.predict(&table, |_, prediction| {
+                for value in kept.iter_mut().filter_map(Iterator::next) {
+                    text.extend([&cell(value), ","]);
+                }
+                format
+                    .append(prediction, &mut text)
+                    .expect("a string has room for any text");
+            })?;
             io::stdout().write_all(text.as_bytes())?;
             text.clear();
-            add_gaps(&mut gaps, examples.gaps);
         }
         io::stdout().write_all(text.as_bytes())?;
         files::say_notes(reader.notes());
-        files::say_about(&self.file, gaps);
+        files::say_about(&self.file, scorer.gaps());
         Ok(())
-    }
-}
-
-fn add_gaps(totals: &mut Vec<Gap>, gaps: Vec<Gap>) {
-    for gap in gaps {
-        match totals.iter_mut().find(|total| total.column == gap.column) {
-            Some(total) => {
-                total.missing += gap.missing;
-                total.unseen += gap.unseen;
-            }
-            None => totals.push(gap),
-        }
     }
 }
 
 /// How one model's predictions are written.
 struct Format {
-    header: String,
     /// Each class as a CSV cell.
     classes: Vec<String>,
-    is_binary: bool,
+    /// How many classes to give with their own probabilities. `None` gives the positive class's.
+    top: Option<usize>,
+    order: Vec<usize>,
     decimals: usize,
 }
 
 impl Format {
-    fn new(model: &Model) -> Result<Self> {
+    /// Also returns the header.
+    fn new(model: &Model, top: Option<NonZero<usize>>) -> Result<(Self, String)> {
         let (task, classes) = (model.target().task(), model.target().classes());
-        let header = match task {
-            Task::Binary => format!(
-                "prediction,{}\n",
-                cell(&format!("probability_of_{}", classes[1]))?
-            ),
-            Task::Multiclass => "prediction,probability\n".into(),
-            Task::Regression => "prediction\n".into(),
+        let top = top
+            .map(|top| top.get().min(classes.len()))
+            .or((task == Task::Multiclass).then_some(1));
+        let header = match (task, top) {
+            (Task::Regression, Some(_)) => return Err("--top needs a label with classes".into()),
+            (Task::Regression, None) => String::new(),
+            (_, None) => format!(",{}", cell(&format!("probability_of_{}", classes[1]))),
+            (_, Some(top)) => {
+                let others = (2..=top).map(|rank| format!(",prediction_{rank},probability_{rank}"));
+                format!(",probability{}", String::from_iter(others))
+            }
         };
-        Ok(Self {
-            header,
-            classes: classes
-                .iter()
-                .map(|class| cell(class))
-                .collect::<Result<_>>()?,
-            is_binary: task == Task::Binary,
+        let format = Self {
+            classes: classes.iter().map(|class| cell(class).into()).collect(),
+            top,
+            order: (0..classes.len()).collect(),
             // The network knows about six digits of the label's spread.
             decimals: (6.0 - model.label_deviation().log10()) as usize,
-        })
+        };
+        Ok((format, format!("prediction{header}\n")))
     }
 
-    fn append(&self, prediction: Prediction, text: &mut String) {
-        let written = match prediction {
-            Prediction::Value(value) => writeln!(text, "{value:.0$}", self.decimals),
+    fn append(&mut self, prediction: Prediction, text: &mut String) -> fmt::Result {
+        let (best, logs) = match prediction {
+            Prediction::Value(value) => return writeln!(text, "{value:.0$}", self.decimals),
             Prediction::Class {
                 best,
                 log_probabilities,
-            } => {
-                let shown = if self.is_binary { 1 } else { best };
-                writeln!(
-                    text,
-                    "{},{}",
-                    self.classes[best],
-                    log_probabilities[shown].exp()
-                )
-            }
+            } => (best, log_probabilities),
         };
-        written.expect("a string has room for any text");
+        let Some(top) = self.top else {
+            return writeln!(text, "{},{}", self.classes[best], logs[1].exp());
+        };
+        let likelier = |a: &usize, b: &usize| logs[*b].total_cmp(&logs[*a]).then(a.cmp(b));
+        self.order.select_nth_unstable_by(top - 1, likelier);
+        self.order[..top].sort_unstable_by(likelier);
+        for (rank, &class) in (1..).zip(&self.order[..top]) {
+            let end = if rank == top { '\n' } else { ',' };
+            write!(text, "{},{}{end}", self.classes[class], logs[class].exp())?;
+        }
+        Ok(())
     }
-}
-
-/// `text` as a CSV cell that neither a terminal nor a spreadsheet will run.
-fn cell(text: &str) -> Result<String> {
-    let is_formula = text.len() > 1
-        && text.starts_with(['=', '+', '-', '@'])
-        && !text.parse().is_ok_and(f64::is_finite);
-    let guard = if is_formula { "'" } else { "" };
-    // A spreadsheet may be set to split at semicolons, and would start a new cell there.
-    let style = match text.contains(';') {
-        true => csv::QuoteStyle::Always,
-        false => csv::QuoteStyle::Necessary,
-    };
-    let mut writer = csv::WriterBuilder::new()
-        .quote_style(style)
-        .from_writer(Vec::new());
-    writer.write_record([format!("{guard}{}", printable(text))])?;
-    Ok(String::from_utf8(writer.into_inner()?)?.trim_end().into())
 }

@@ -1,133 +1,140 @@
 //! `scull train`
 
 use std::io::{self, Write};
-use std::num::NonZero;
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
 
-use scull::data::{Options, Schema, Task};
-use scull::models::{Family, Recipe, Training};
+use scull::data::{Task, Windows};
+use scull::formats::remove_partial_files;
+use scull::models::{Checkpoints, Trained};
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::flag;
 
-use super::{Result, Threads, files, progress, say};
+use super::job::Job;
+use super::{INTERRUPTED, Result, curve, files, progress, say};
+
+const EXAMPLES: &str = "\
+Examples:
+  scull train sales.csv --label sold --out sales.model
+  scull train tickets.csv --label team --text body --ignore id --test later.csv --out tickets.model
+  scull train day-*.csv.gz --label clicked --model linear --epochs 1 --out clicks.model --resume
+  scull train today.csv --label clicked --from clicks.model --out clicks.model";
 
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Train {
-    /// CSV files with a header, all with the same columns
-    #[arg(required = true, value_name = "FILE")]
-    files: Vec<PathBuf>,
-    /// The column to predict
-    #[arg(long, value_name = "COL")]
-    label: String,
     /// Where to save the model
     #[arg(long, value_name = "MODEL")]
     out: PathBuf,
-    /// Stop on the loss of these rows, instead of holding out a random tenth
-    #[arg(long, value_name = "FILE")]
-    valid: Option<PathBuf>,
     /// Measure the finished model on these rows, which training never uses
     #[arg(long, value_name = "FILE")]
     test: Option<PathBuf>,
-
-    /// What kind of label it is [default: by its values]
-    #[arg(long, help_heading = COLUMNS)]
-    task: Option<Task>,
-    /// The class of a binary label whose probability is given
-    #[arg(long, value_name = "VALUE", allow_negative_numbers = true, help_heading = COLUMNS)]
-    positive: Option<String>,
-    /// Columns to leave out
-    #[arg(long, value_name = "COL,..", value_delimiter = ',', help_heading = COLUMNS)]
-    ignore: Vec<String>,
-    /// Columns whose values have no order, even if they look like numbers
-    #[arg(long, value_name = "COL,..", value_delimiter = ',', help_heading = COLUMNS)]
-    category: Vec<String>,
-    /// Columns of quantities
-    #[arg(long, value_name = "COL,..", value_delimiter = ',', help_heading = COLUMNS)]
-    number: Vec<String>,
-    /// Columns of free text
-    #[arg(long, value_name = "COL,..", value_delimiter = ',', help_heading = COLUMNS)]
-    text: Vec<String>,
-
-    /// The kind of model
-    #[arg(long, value_enum, default_value_t, help_heading = TRAINING)]
-    model: Family,
-    /// Make N passes over all rows, or at most N with --valid [default: until the loss stops falling]
-    #[arg(long, value_name = "N", help_heading = TRAINING)]
-    epochs: Option<NonZero<usize>>,
-    /// Rows in a step [default: a 32nd of the rows, up to 512]
-    #[arg(long, value_name = "N", help_heading = TRAINING)]
-    batch: Option<NonZero<usize>>,
-    /// The same seed gives the same model
-    #[arg(long, value_name = "N", default_value_t = 0, help_heading = TRAINING)]
-    seed: u64,
+    /// Draw the loss of each epoch, as SVG
+    #[arg(long, value_name = "FILE")]
+    curve: Option<PathBuf>,
+    /// Go on from MODEL.checkpoint, if a stopped run has left one
+    #[arg(long)]
+    resume: bool,
+    /// The time between checkpoints
+    #[arg(long, value_name = "SECONDS", default_value_t = 30)]
+    checkpoint_every: u64,
     #[command(flatten)]
-    threads: Threads,
+    job: Job,
 }
 
-const COLUMNS: &str = "Columns";
-const TRAINING: &str = "Training";
-
 impl Train {
-    /// Every file is read and checked before the first step, so that no training is wasted.
+    /// All that can be checked is checked before the first step, so that no training is wasted.
     pub fn run(self) -> Result {
-        let inputs = self.files.iter().chain(&self.valid).chain(&self.test);
-        files::check_output(&self.out, inputs)?;
-        let mut training = self.prepare()?;
-        let [valid, test] = [&self.valid, &self.test].map(|path| {
-            let read =
-                |path| files::read_labelled(path, &training.columns(), |t| training.dataset(t));
-            path.as_deref().map(read).transpose()
-        });
-        let test = test?;
-        if let Some(valid) = valid? {
-            training.validate_on(valid)?;
+        let checkpoint = self.out.with_added_extension("checkpoint");
+        let mut taken = Vec::from_iter(self.job.inputs().chain(self.test.as_deref()));
+        for output in [&self.out, &checkpoint].into_iter().chain(&self.curve) {
+            files::check_output(output, taken.iter().copied())?;
+            taken.push(output);
         }
-        say(format_args!("memory: {}", training.memory()?));
+        let reading = self.job.reading(Some(self.out.with_file_name(".")));
+        let mut training = self.job.prepare(&reading)?;
+        let mut test = None;
+        if let Some(path) = &self.test {
+            let (_, rows) =
+                files::open_corpus(&[path], &training.columns(), &reading)?.into_parts();
+            training.check(test.insert(rows))?;
+        }
+        let memory = training.memory()?;
+        self.job.check_memory(&memory)?;
+        say(format_args!("memory: {memory}"));
+        training.keep_checkpoints(Checkpoints {
+            path: checkpoint.clone(),
+            every: Duration::from_secs(self.checkpoint_every),
+            resume: self.resume,
+            stop: stop_on_signals()?,
+        })?;
+        if self.resume && !checkpoint.exists() {
+            files::say_about(
+                &checkpoint,
+                ["there is no such file, so the run starts from the beginning"],
+            );
+        }
+        for path in [&self.out, &checkpoint] {
+            remove_partial_files(path)?;
+        }
 
         let trained = training.run(progress::display())?;
         trained.model.save(&self.out)?;
+        if checkpoint.exists() {
+            std::fs::remove_file(checkpoint)?;
+        }
         say(format_args!(
             "saved {} after {} epoch(s)",
             self.out.display(),
             trained.epochs
         ));
+        self.report(&trained, test)
+    }
 
-        if let Some(metrics) = trained.held_out {
-            let name = if self.valid.is_some() {
-                "validation"
-            } else {
-                "held-out"
-            };
-            writeln!(io::stdout(), "{name}: {metrics}")?;
+    fn report(&self, trained: &Trained, test: Option<Windows>) -> Result {
+        if trained.waited > 0.0 {
+            say(format_args!(
+                "training waited for rows {:.0}% of the time",
+                100.0 * trained.waited
+            ));
         }
-        if let Some(test) = test {
-            let metrics = trained
-                .model
-                .scorer(self.threads.count())?
-                .evaluate(&test)?;
-            writeln!(io::stdout(), "test: {metrics}")?;
+        let full = |keys| {
+            format!(
+                "the keyed table is full at {keys} values, and later ones have no row; --keys makes more room"
+            )
+        };
+        files::say_notes(trained.full_at.map(full));
+        if let Some(path) = &self.curve {
+            let is_numeric = trained.model.target().task() == Task::Regression;
+            let measure = if is_numeric { "RMSE" } else { "log loss" };
+            files::write(path, &curve::draw(&trained.curve, trained.epochs, measure))?;
+        }
+        match (&trained.held_out, &self.job.valid) {
+            (Some(evaluation), Some(path)) => {
+                files::say_unseen_labels(path, evaluation);
+                writeln!(io::stdout(), "validation: {evaluation}")?;
+            }
+            (Some(evaluation), None) => writeln!(io::stdout(), "held-out: {evaluation}")?,
+            (None, _) => {}
+        }
+        if let Some((rows, path)) = test.zip(self.test.as_ref()) {
+            let mut scorer = trained.model.scorer(self.job.threads.count())?;
+            let evaluation = scorer.evaluate(rows.all_tables())?;
+            files::say_unseen(path, &scorer, &evaluation);
+            writeln!(io::stdout(), "test: {evaluation}")?;
         }
         Ok(())
     }
+}
 
-    fn prepare(&self) -> Result<Training> {
-        let table = files::read(&self.files, &[&self.label])?;
-        let options = Options {
-            label: self.label.clone(),
-            task: self.task,
-            positive: self.positive.clone(),
-            ignore: self.ignore.clone(),
-            category: self.category.clone(),
-            number: self.number.clone(),
-            text: self.text.clone(),
-        };
-        let schema = Schema::infer(&table, &options)?;
-        say(format_args!("read {} rows\n\n{schema}\n", table.rows()));
-        let recipe = Recipe {
-            family: self.model,
-            epochs: self.epochs.map(NonZero::get),
-            batch: self.batch.map(NonZero::get),
-            seed: self.seed,
-            threads: self.threads.count(),
-        };
-        Ok(Training::new(&table, &schema, recipe)?)
+/// A flag that the first Ctrl-C or request to end sets. A second one ends the process at once.
+fn stop_on_signals() -> Result<Arc<AtomicBool>> {
+    let stop = Arc::new(AtomicBool::new(false));
+    for signal in [SIGINT, SIGTERM] {
+        flag::register_conditional_shutdown(signal, INTERRUPTED.into(), stop.clone())?;
+        flag::register(signal, stop.clone())?;
     }
+    Ok(stop)
 }

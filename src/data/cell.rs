@@ -10,20 +10,35 @@ fn is_any_of(words: &[&str], cell: &str) -> bool {
     words.iter().any(|word| word.eq_ignore_ascii_case(cell))
 }
 
+#[inline]
 pub(super) fn is_missing(cell: &str) -> bool {
-    is_any_of(&MISSING, cell)
+    // The first byte rules out nearly every cell.
+    matches!(
+        cell.bytes().next(),
+        None | Some(b'?' | b'n' | b'N' | b'#' | b'\\')
+    ) && is_any_of(&MISSING, cell)
+}
+
+/// [`str::trim`], quicker where there is nothing to do.
+#[inline]
+pub(super) fn trim(cell: &str) -> &str {
+    let is_solid = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_graphic);
+    match is_solid(cell.as_bytes().first()) && is_solid(cell.as_bytes().last()) {
+        true => cell,
+        false => cell.trim(),
+    }
 }
 
 /// A cell, read as a number.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Reading {
+pub(super) enum Meaning {
     Missing,
     /// Never NaN, but perhaps infinite.
     Number(f64),
     Other,
 }
 
-impl Reading {
+impl Meaning {
     pub fn of(cell: &str) -> Self {
         match cell.parse::<f64>() {
             Ok(number) if number.is_nan() => Self::Missing,
@@ -46,7 +61,7 @@ pub(super) fn has_unit(cell: &str) -> bool {
     let amount = cell
         .trim_start_matches(['-', '$', '€', '£', '¥', '₹', ' '])
         .trim_end_matches(|c: char| !c.is_ascii_digit());
-    !amount.is_empty()
+    (1..cell.len()).contains(&amount.len())
         && amount
             .bytes()
             .all(|b| b.is_ascii_digit() || b",.".contains(&b))

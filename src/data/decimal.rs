@@ -43,12 +43,17 @@ impl Decimal {
     }
 
     /// `cell` as Rust would write it, if it is a number with this mark; otherwise `cell` itself.
+    #[inline]
     pub fn plain<'a>(self, cell: &'a str, buffer: &'a mut String) -> &'a str {
         let is_plain = |byte: u8| byte.is_ascii_digit() || (byte == b'.' && self == Self::Point);
         let may_be_number = cell.starts_with(|c: char| c.is_ascii_digit() || c == '-' || c == '+');
         if !may_be_number || cell.bytes().skip(1).all(is_plain) {
             return cell;
         }
+        self.rewrite(cell, buffer)
+    }
+
+    fn rewrite<'a>(self, cell: &'a str, buffer: &'a mut String) -> &'a str {
         let Some((whole, fraction)) = self.split(cell) else {
             return cell;
         };

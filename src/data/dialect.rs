@@ -2,11 +2,9 @@
 
 use std::cmp::Reverse;
 use std::collections::HashSet;
-use std::io::Read;
 
 use super::decimal::Decimal;
 use super::header::loose_name;
-use super::source::whole_lines;
 
 const SAMPLE_ROWS: usize = 1000;
 const MAX_TITLE_ROWS: usize = 50;
@@ -14,8 +12,8 @@ const SNIFFED_BYTES: usize = 1 << 16;
 
 pub(super) struct Dialect {
     pub separator: u8,
-    /// How many rows that are not blank lie above the header.
-    pub title_rows: usize,
+    /// How many rows that are not blank lie above the data. The last of them is the header.
+    pub top_rows: usize,
     pub decimal: Decimal,
     pub notes: Vec<String>,
 }
@@ -23,6 +21,7 @@ pub(super) struct Dialect {
 impl Dialect {
     /// The dialect under which `sample` has a header with the most of the `expected` names.
     pub fn infer(sample: &[u8], expected: &[&str]) -> Self {
+        let sample = whole_lines(sample);
         let expected = expected.iter().map(|name| loose_name(name)).collect();
         let mut best = Attempt::new(sample, b',', &expected);
         if best.matches < expected.len().max(1)
@@ -33,33 +32,31 @@ impl Dialect {
                 best = sniffed;
             }
         }
+        best.into_dialect(1)
+    }
 
-        let Attempt {
-            separator,
-            rows,
-            header,
-            ..
-        } = best;
-        let cells = rows.iter().skip(header + 1).flatten().map(str::trim);
-        let (decimal, decimal_note) = Decimal::infer(cells, separator);
-        let title_note = (header > 0).then(|| format!("skipped {header} row(s) above the header"));
-        let notes = title_note.into_iter().chain(decimal_note).collect();
-        Self {
-            separator,
-            title_rows: header,
-            decimal,
-            notes,
+    /// The dialect under which the rows of `sample` have `width` cells.
+    pub fn without_header(sample: &[u8], width: usize) -> Self {
+        let attempt = |separator| Attempt {
+            header: 0,
+            ..Attempt::new(whole_lines(sample), separator, &HashSet::new())
+        };
+        let mut best = attempt(b',');
+        if best.width() != width
+            && let Some(separator) = sniff_separator(sample)
+        {
+            best = attempt(separator);
         }
+        best.into_dialect(0)
     }
 }
 
 /// A parser that leaves the header and the widths of rows to its caller.
-pub(super) fn parser<R: Read>(text: R, separator: u8) -> csv::Reader<R> {
+pub(super) fn parser(text: &[u8], separator: u8) -> csv::Reader<&[u8]> {
     csv::ReaderBuilder::new()
         .delimiter(separator)
         .has_headers(false)
         .flexible(true)
-        .buffer_capacity(1 << 16)
         .from_reader(text)
 }
 
@@ -71,6 +68,11 @@ fn sniff_separator(sample: &[u8]) -> Option<u8> {
         .dialect
         .delimiter;
     b";\t|".contains(&separator).then_some(separator)
+}
+
+/// `text` without a last line that was cut short, unless that is its only line.
+fn whole_lines(text: &[u8]) -> &[u8] {
+    memchr::memrchr(b'\n', text).map_or(text, |end| &text[..=end])
 }
 
 /// The sample, parsed with one separator.
@@ -110,6 +112,21 @@ impl Attempt {
             rows,
             header,
             matches,
+        }
+    }
+
+    fn into_dialect(self, header_rows: usize) -> Dialect {
+        let (separator, title_rows) = (self.separator, self.header);
+        let top_rows = title_rows + header_rows;
+        let cells = self.rows.iter().skip(top_rows).flatten().map(str::trim);
+        let (decimal, decimal_note) = Decimal::infer(cells, separator);
+        let title_note =
+            (title_rows > 0).then(|| format!("skipped {title_rows} row(s) above the header"));
+        Dialect {
+            separator,
+            top_rows,
+            decimal,
+            notes: title_note.into_iter().chain(decimal_note).collect(),
         }
     }
 

@@ -1,32 +1,57 @@
-//! What training learned about each column's values, and how that turns rows into examples.
+//! What training learned about each column's values.
+
+use std::sync::Arc;
 
 use super::bins::Bins;
 use super::cell::is_missing;
-use super::table::Column;
+use super::column::{Column, interned_bytes};
+use super::dates::{self, DateOrder};
 use super::text::TextWeights;
-use super::vocabulary::Vocabulary;
-use super::{Error, Examples, Field, Gap, Kind, Layout, Result, Schema, Table};
+use super::vocabulary::{Keying, Vocabulary};
+use super::{Error, Examples, Feature, Field, Kind, Layout, Result, Schema, Table, Writer};
 
 // Rows within a field.
-const MISSING: u32 = 0;
-const FIRST_BIN: u32 = 1;
-const UNSEEN: u32 = 1;
-const FIRST_VALUE: u32 = 2;
+pub(super) const MISSING: u32 = 0;
+pub(super) const FIRST_BIN: u32 = 1;
+pub(super) const UNSEEN: u32 = 1;
+pub(super) const FIRST_VALUE: u32 = 2;
 
-/// Turns any table that has the training columns into examples of one [`Layout`].
+/// Turns any table that has the training columns into examples of one [`Layout`]. Clones share it.
 #[derive(Clone, Debug)]
 pub struct Encoder {
-    pub(super) columns: Vec<ColumnEncoder>,
+    pub(super) columns: Arc<[ColumnEncoder]>,
 }
 
-/// A number has bins, a category has a vocabulary, and ids have both.
+/// A number or a date has bins, a category has values, and ids have both.
 #[derive(Clone, Debug)]
 pub(super) struct ColumnEncoder {
     pub name: String,
     pub kind: Kind,
+    pub date_order: Option<DateOrder>,
     pub bins: Option<Bins>,
-    pub vocabulary: Option<Vocabulary>,
+    pub values: Option<Values>,
     pub text: Option<TextWeights>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Values {
+    Listed(Vocabulary),
+    Keyed(Keying),
+}
+
+/// Where a model keeps what it knows of one value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Address {
+    /// One of [`Examples::ids`].
+    Id(u32),
+    /// One of [`Examples::keys`].
+    Key(i64),
+}
+
+/// A column with a row for each value.
+pub struct Category<'a> {
+    values: &'a Values,
+    first_id: u32,
 }
 
 impl Encoder {
@@ -36,16 +61,33 @@ impl Encoder {
             .features
             .iter()
             .filter(|feature| feature.kind != Kind::Dropped);
-        let fitted =
-            kept.map(|feature| ColumnEncoder::fit(table.column(&feature.name)?, feature.kind));
-        let columns: Vec<_> = fitted.collect::<Result<_>>()?;
-        let rows: usize = columns
-            .iter()
-            .flat_map(ColumnEncoder::fields)
-            .map(|f| f.1)
-            .sum();
-        u32::try_from(rows).map_err(|_| Error::TooManyValues)?;
-        Ok(Self { columns })
+        let fit = |feature: &Feature| ColumnEncoder::fit(table.column(&feature.name)?, feature);
+        Self::new(kept.map(fit).collect::<Result<_>>()?)
+    }
+
+    /// The same encoder, in which the new values of `table` follow each category's old ones.
+    pub fn extended(&self, table: &Table) -> Result<Self> {
+        let mut columns = self.columns.to_vec();
+        for column in &mut columns {
+            if let Some(Values::Listed(vocabulary)) = &mut column.values {
+                vocabulary.extend(
+                    table
+                        .column(&column.name)?
+                        .values()
+                        .filter(|value| !is_missing(value)),
+                );
+            }
+        }
+        Self::new(columns)
+    }
+
+    pub(super) fn new(columns: Vec<ColumnEncoder>) -> Result<Self> {
+        let fields = columns.iter().flat_map(ColumnEncoder::fields);
+        u32::try_from(fields.map(|(_, rows)| rows).sum::<usize>())
+            .map_err(|_| Error::TooManyValues)?;
+        Ok(Self {
+            columns: columns.into(),
+        })
     }
 
     /// The names of the columns that [`Encoder::encode`] reads.
@@ -59,14 +101,13 @@ impl Encoder {
     /// The shape of the examples.
     pub fn layout(&self) -> Layout {
         let mut layout = Layout::default();
-        for column in &self.columns {
+        for column in &*self.columns {
             for (kind, rows) in column.fields() {
                 let start = layout.rows() as u32;
-                layout.fields.push(Field {
-                    kind,
-                    rows: start..start + rows as u32,
-                });
+                let rows = start..start + rows as u32;
+                layout.fields.push(Field { kind, rows });
             }
+            layout.keys += usize::from(column.is_keyed());
             layout.numbers += if column.bins.is_some() { 2 } else { 0 };
             layout
                 .texts
@@ -77,172 +118,123 @@ impl Encoder {
 
     /// Encodes every row of `table`.
     pub fn encode(&self, table: &Table) -> Result<Examples> {
-        let mut writer = Writer::new(self.layout(), table.rows());
-        for encoder in &self.columns {
-            let column = table.column(&encoder.name)?;
-            let mut outcomes = Vec::new();
-            if let Some(bins) = &encoder.bins {
-                outcomes = writer.write_bins(bins, column)?;
-            }
-            if let Some(vocabulary) = &encoder.vocabulary {
-                outcomes = writer.write_values(vocabulary, column);
-            }
-            if let Some(text) = &encoder.text {
-                outcomes = writer.write_text(text, column);
-            }
-            let counts = column.counts();
-            let [missing, unseen] = [Outcome::Missing, Outcome::Unseen].map(|wanted| {
-                outcomes
-                    .iter()
-                    .zip(&counts)
-                    .filter(|(o, _)| **o == wanted)
-                    .map(|(_, n)| n)
-                    .sum()
-            });
-            if missing + unseen > 0 {
-                writer.examples.gaps.push(Gap {
-                    column: encoder.name.clone(),
-                    missing,
-                    unseen,
-                });
+        let mut writer = Writer::new(self, table.rows());
+        writer.push_table(table)?;
+        Ok(writer.finish())
+    }
+
+    /// A high estimate of the distinct keys in the input of which `sample` is the sample.
+    pub fn expected_keys(&self, sample: &Table) -> Result<usize> {
+        let keyed = self.columns.iter().filter(|column| column.is_keyed());
+        keyed
+            .map(|column| Ok(sample.column(&column.name)?.most_values() as usize))
+            .sum()
+    }
+
+    /// The column of this name, which must be a category or ids.
+    pub fn category(&self, name: &str) -> Result<Category<'_>> {
+        let (mut end, mut others) = (0, Vec::new());
+        for column in &*self.columns {
+            end += column.fields().map(|(_, rows)| rows).sum::<usize>();
+            match &column.values {
+                Some(values) if column.name == name => {
+                    let first_id = (end - values.listed().map_or(0, Vocabulary::len)) as u32;
+                    return Ok(Category { values, first_id });
+                }
+                Some(_) => others.push(column.name.clone()),
+                None => {}
             }
         }
-        Ok(writer.examples)
+        Err(Error::NotCategory {
+            name: name.into(),
+            others,
+        })
+    }
+
+    /// The memory that the encoder takes.
+    pub fn bytes(&self) -> usize {
+        let bytes = |column: &ColumnEncoder| {
+            let vocabulary = column.values.as_ref().and_then(Values::listed);
+            vocabulary.map_or(0, |vocabulary| interned_bytes(&vocabulary.keys))
+                + column
+                    .bins
+                    .as_ref()
+                    .map_or(0, |bins| size_of_val(&*bins.bins))
+                + column.text.as_ref().map_or(0, TextWeights::bytes)
+        };
+        self.columns.iter().map(bytes).sum()
+    }
+}
+
+impl<'a> Category<'a> {
+    /// The values that training saw, each in its normal spelling. A keyed column keeps no names.
+    pub fn values(&self) -> Option<impl Iterator<Item = &'a str> + use<'a>> {
+        Some(self.values.listed()?.keys.iter().map(|(_, key)| key))
+    }
+
+    /// Where `value` is kept. A keyed column has a key for any value, seen or not.
+    pub fn address(&self, value: &str) -> Option<Address> {
+        let buffer = &mut String::new();
+        Some(match self.values {
+            Values::Listed(vocabulary) => {
+                Address::Id(self.first_id + vocabulary.find(value, buffer)?)
+            }
+            Values::Keyed(keying) => Address::Key(keying.key(value, buffer)),
+        })
+    }
+}
+
+impl Values {
+    pub fn listed(&self) -> Option<&Vocabulary> {
+        match self {
+            Self::Listed(vocabulary) => Some(vocabulary),
+            Self::Keyed(_) => None,
+        }
     }
 }
 
 impl ColumnEncoder {
-    fn fit(column: Column, kind: Kind) -> Result<Self> {
-        let mut bins = None;
-        if kind.has_bins() {
-            let counted = column.numbers()?.into_iter().zip(column.counts());
-            bins = Some(Bins::fit(
-                counted.filter_map(|(number, count)| Some((number?, count))),
-            ));
-        }
-        let vocabulary = kind.has_values().then(|| Vocabulary::fit(column.values()));
-        let text = (kind == Kind::Text).then(|| TextWeights::fit(column));
+    fn fit(column: Column, feature: &Feature) -> Result<Self> {
+        let Feature {
+            kind, date_order, ..
+        } = *feature;
+        let numbers = match kind {
+            Kind::Date => {
+                let seconds = |value| dates::read(value, date_order).map(dates::seconds);
+                Some(column.values().map(seconds).collect())
+            }
+            _ => kind.has_bins().then(|| column.numbers()).transpose()?,
+        };
+        let bins = numbers.map(|numbers| {
+            let counted = numbers.into_iter().zip(column.counts());
+            Bins::fit(counted.filter_map(|(number, count)| Some((number?, count))))
+        });
+        let values = kind.has_values().then(|| match column.is_incomplete() {
+            true => Values::Keyed(Keying::fit(column)),
+            false => Values::Listed(Vocabulary::fit(column.values())),
+        });
         Ok(Self {
             name: column.name.into(),
             kind,
+            date_order,
             bins,
-            vocabulary,
-            text,
+            values,
+            text: kind.has_bags().then(|| TextWeights::fit(column, kind)),
         })
+    }
+
+    pub fn is_keyed(&self) -> bool {
+        matches!(self.values, Some(Values::Keyed(_)))
     }
 
     /// The kind and the number of rows of each field.
     fn fields(&self) -> impl Iterator<Item = (Kind, usize)> {
-        let bins = self
-            .bins
-            .iter()
-            .map(|bins| (Kind::Number, FIRST_BIN as usize + bins.len()));
-        bins.chain(
-            self.vocabulary
-                .iter()
-                .map(|v| (self.kind, FIRST_VALUE as usize + v.len())),
-        )
-    }
-}
-
-/// What became of one distinct value.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Outcome {
-    Known,
-    Missing,
-    Unseen,
-}
-
-impl Outcome {
-    fn of(value: &str, is_known: bool) -> Self {
-        match is_known {
-            true => Self::Known,
-            false if is_missing(value) => Self::Missing,
-            false => Self::Unseen,
-        }
-    }
-}
-
-/// Fills examples a column at a time, in the order of their layout. Each `write_` method encodes
-/// the column's distinct values, spreads them over the rows, and returns their outcomes.
-struct Writer {
-    layout: Layout,
-    examples: Examples,
-    next_field: usize,
-    next_number: usize,
-}
-
-impl Writer {
-    fn new(layout: Layout, rows: usize) -> Self {
-        let ids = vec![0; rows * layout.fields.len()];
-        let numbers = vec![0.0; rows * layout.numbers];
-        let examples = Examples {
-            rows,
-            ids,
-            numbers,
-            texts: Vec::new(),
-            gaps: Vec::new(),
-        };
-        Self {
-            layout,
-            examples,
-            next_field: 0,
-            next_number: 0,
-        }
-    }
-
-    fn write_bins(&mut self, bins: &Bins, column: Column) -> Result<Vec<Outcome>> {
-        let encoded: Vec<_> = column
-            .numbers()?
-            .into_iter()
-            .map(|x| bins.encode(x?))
-            .collect();
-        let at = self.next_number..self.next_number + 2;
-        self.next_number = at.end;
-        let rows = self.examples.numbers.chunks_exact_mut(self.layout.numbers);
-        for (row, code) in rows.zip(column.codes()) {
-            row[at.clone()].copy_from_slice(&encoded[code].unwrap_or_default().1);
-        }
-        self.write_field(column, |code| {
-            encoded[code].map_or(MISSING, |(bin, _)| FIRST_BIN + bin)
-        });
-        Ok(encoded
-            .iter()
-            .map(|bin| bin.map_or(Outcome::Missing, |_| Outcome::Known))
-            .collect())
-    }
-
-    fn write_values(&mut self, vocabulary: &Vocabulary, column: Column) -> Vec<Outcome> {
-        let mut buffer = String::new();
-        let encode = |value| match vocabulary.find(value, &mut buffer) {
-            Some(index) => (FIRST_VALUE + index, Outcome::Known),
-            None if is_missing(value) => (MISSING, Outcome::Missing),
-            None => (UNSEEN, Outcome::Unseen),
-        };
-        let (rows, outcomes): (Vec<_>, _) = column.values().map(encode).unzip();
-        self.write_field(column, |code| rows[code]);
-        outcomes
-    }
-
-    fn write_text(&mut self, text: &TextWeights, column: Column) -> Vec<Outcome> {
-        let bags = text.encode(column);
-        self.examples.texts.push(bags.select(column.codes()));
-        let values = column.values().enumerate();
-        values
-            .map(|(code, value)| Outcome::of(value, !bags.get(code).0.is_empty()))
-            .collect()
-    }
-
-    fn write_field(&mut self, column: Column, row_of_code: impl Fn(usize) -> u32) {
-        let (field, fields) = (self.next_field, &self.layout.fields);
-        for (ids, code) in self
-            .examples
-            .ids
-            .chunks_exact_mut(fields.len())
-            .zip(column.codes())
-        {
-            ids[field] = fields[field].rows.start + row_of_code(code);
-        }
-        self.next_field += 1;
+        let bins = self.bins.iter().map(|bins| (Kind::Number, bins.len()));
+        let parts = dates::PARTS.into_iter().filter(|_| self.kind == Kind::Date);
+        let ordered = bins.chain(parts.map(|values| (Kind::Date, values)));
+        let listed = self.values.iter().filter_map(Values::listed);
+        ordered
+            .map(|(kind, rows)| (kind, FIRST_BIN as usize + rows))
+            .chain(listed.map(|vocabulary| (self.kind, FIRST_VALUE as usize + vocabulary.len())))
     }
 }

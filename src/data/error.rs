@@ -1,9 +1,12 @@
 //! What can be wrong with a table, and where.
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use super::Kind;
+use super::blocks::MAX_ROW_BYTES;
 use super::cell::{quote, quote_list};
+use super::reader::MAX_COLUMNS;
 
 /// The result of reading or encoding a table.
 pub type Result<T> = std::result::Result<T, Error>;
@@ -36,20 +39,34 @@ pub enum Error {
         path: PathBuf,
         cause: std::io::Error,
     },
+    #[error("cannot keep unpacked rows in {}: {cause}", folder.display())]
+    Scratch {
+        folder: PathBuf,
+        cause: std::io::Error,
+    },
+    #[error("{} changed while it was in use", .0.display())]
+    Changed(PathBuf),
     #[error("no file was given")]
     NoFiles,
     #[error("{} is empty", .0.display())]
     Empty(PathBuf),
     #[error("{} has a header but no rows", .0.display())]
     NoRows(PathBuf),
-    #[error("{} is not CSV text; unpack it, or save it as CSV in UTF-8", .0.display())]
+    #[error("{} is not CSV text, gzip, zstd or Parquet; save it as CSV in UTF-8", .0.display())]
     NotText(PathBuf),
-    #[error("{} has no column {}; its header has {}", path.display(), quote(name), quote_list(header))]
+    #[error("{} has no column {}; its header has {}; {}", path.display(), quote(name), quote_list(header), advice(similar.as_deref()))]
     NoColumn {
         path: PathBuf,
         name: String,
         header: Vec<String>,
+        similar: Option<String>,
     },
+    #[error("{} has {columns} columns, and the limit is {MAX_COLUMNS}", path.display())]
+    TooManyColumns { path: PathBuf, columns: usize },
+    #[error("{}, line {line}: the row is longer than the limit of {} MiB; does a quote never close?", path.display(), MAX_ROW_BYTES >> 20)]
+    LongRow { path: PathBuf, line: u64 },
+    #[error("a table holds at most 4 GiB of text; read it in smaller windows")]
+    LargeTable,
     #[error("{} has two columns that {} could name; rename one", path.display(), quote(name))]
     TwoColumns { path: PathBuf, name: String },
     #[error("{0}: the text is not UTF-8; save the file as UTF-8")]
@@ -75,6 +92,41 @@ pub enum Error {
         value: String,
         remedy: String,
     },
+    #[error(
+        "{place}: {} is not a date that reads like the column's others; write it as YYYY-MM-DD",
+        quote(value)
+    )]
+    NotDate { place: Place, value: String },
+    #[error(
+        "{place}: {} could start with the day or the month; say which with --date-order",
+        quote(value)
+    )]
+    UnclearDate { place: Place, value: String },
+    #[error("{place}: the weight {} is not a number from zero up", quote(value))]
+    BadWeight { place: Place, value: String },
+    #[error("every weight in {} is zero", quote(.0))]
+    ZeroWeights(String),
+    #[error(
+        "column {} is of the kind {kind}, and cannot hold {}",
+        quote(column),
+        quote(value)
+    )]
+    BadCell {
+        column: String,
+        kind: Kind,
+        value: String,
+    },
+    #[error(
+        "the row has {found} cells, but the columns are {}",
+        quote_list(columns)
+    )]
+    CellCount { found: usize, columns: Vec<String> },
+    #[error(
+        "{} is not among the model's categories and ids: [{}]",
+        quote(name),
+        quote_list(others)
+    )]
+    NotCategory { name: String, others: Vec<String> },
     #[error("{0}: the label is missing")]
     MissingLabel(Place),
     #[error("{place}: the label {} is too large to learn", quote(value))]
@@ -110,4 +162,21 @@ pub enum Error {
     NoFeatures(String),
     #[error("the columns have more than 2^32 distinct values in all")]
     TooManyValues,
+}
+
+impl Error {
+    /// For `map_err`: names the file that an I/O error is about.
+    pub(super) fn io(path: &Path) -> impl Fn(std::io::Error) -> Self {
+        move |cause| Self::Io {
+            path: path.into(),
+            cause,
+        }
+    }
+}
+
+fn advice(similar: Option<&str>) -> String {
+    match similar {
+        Some(name) => format!("did you mean {}?", quote(name)),
+        None => "if the file has no header, name its columns with --columns".into(),
+    }
 }

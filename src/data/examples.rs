@@ -11,9 +11,11 @@ use super::cell::quote;
 pub struct Layout {
     /// An example has one id for each field.
     pub fields: Vec<Field>,
+    /// How many keys an example has, one for each keyed column.
+    pub keys: usize,
     /// How many numbers an example has.
     pub numbers: usize,
-    /// For each text column, how many distinct ids its bags can hold.
+    /// For each text or list column, how many distinct ids its bags can hold.
     pub texts: Vec<usize>,
 }
 
@@ -29,9 +31,9 @@ impl Layout {
 /// One source of ids. Fields own neighbouring runs of one table's rows.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Field {
-    /// [`Kind::Number`] for quantile bins. For a row per value, the kind of the column.
+    /// [`Kind::Number`] for quantile bins. Otherwise the kind of the column.
     pub kind: Kind,
-    /// Its ids. The first stands for a missing value; outside bins, the second for an unseen one.
+    /// Its ids. The first stands for a missing value; among values, the second for an unseen one.
     pub rows: Range<u32>,
 }
 
@@ -42,9 +44,11 @@ pub struct Examples {
     pub rows: usize,
     /// Ids, shaped `[rows, fields]`.
     pub ids: Vec<u32>,
+    /// Hashes of the values of keyed columns, shaped `[rows, keys]`.
+    pub keys: Vec<i64>,
     /// Numbers, shaped `[rows, numbers]`.
     pub numbers: Vec<f32>,
-    /// For each text column, a bag for each row.
+    /// For each text or list column, a bag for each row.
     pub texts: Vec<Bags>,
     /// The columns that had missing or unseen values.
     pub gaps: Vec<Gap>,
@@ -56,7 +60,22 @@ impl Examples {
         let bags = self.texts.iter().map(|bags| {
             size_of_val(&*bags.ends) + size_of_val(&*bags.ids) + size_of_val(&*bags.weights)
         });
-        size_of_val(&*self.ids) + size_of_val(&*self.numbers) + bags.sum::<usize>()
+        size_of_val(&*self.ids)
+            + size_of_val(&*self.keys)
+            + size_of_val(&*self.numbers)
+            + bags.sum::<usize>()
+    }
+
+    pub(super) fn clear(&mut self) {
+        self.rows = 0;
+        self.ids.clear();
+        self.keys.clear();
+        self.numbers.clear();
+        for bags in &mut self.texts {
+            bags.ends.clear();
+            bags.ids.clear();
+            bags.weights.clear();
+        }
     }
 }
 
@@ -87,17 +106,6 @@ impl Bags {
             self.weights.push(weight);
         }
         self.ends.push(self.ids.len());
-    }
-
-    /// The bags at `rows`, in that order.
-    pub(super) fn select(&self, rows: impl Iterator<Item = usize>) -> Self {
-        let mut selected = Self::default();
-        for (ids, weights) in rows.map(|row| self.get(row)) {
-            selected.ids.extend_from_slice(ids);
-            selected.weights.extend_from_slice(weights);
-            selected.ends.push(selected.ids.len());
-        }
-        selected
     }
 }
 

@@ -74,6 +74,18 @@ impl Header {
             path: self.path.clone(),
             name: name.into(),
             header: self.names.clone(),
+            similar: self.most_similar(name).cloned(),
         }
+    }
+
+    fn most_similar(&self, name: &str) -> Option<&String> {
+        let wanted = loose_name(name);
+        let others = self
+            .names
+            .iter()
+            .filter(|other| *other != name && other.len() <= 2 * name.len());
+        let scored = others.map(|other| (strsim::osa_distance(&wanted, &loose_name(other)), other));
+        let (distance, other) = scored.min_by_key(|&(distance, _)| distance)?;
+        (3 * distance <= wanted.chars().count()).then_some(other)
     }
 }

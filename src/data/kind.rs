@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::bins::MAX_BINS;
-use super::cell::{Reading, has_unit, is_missing, quote, whole_digits};
-use super::table::Column;
-use super::{Error, Result};
+use super::cell::{Meaning, has_unit, is_missing, quote, whole_digits};
+use super::column::Column;
+use super::{Error, Result, dates, lists};
 
 /// With fewer rows than this, values that rise or that all differ may do so by chance.
 const MIN_ROWS_TO_DROP: usize = 20;
@@ -29,17 +29,25 @@ pub enum Kind {
     Category,
     /// Free text.
     Text,
+    /// A day, perhaps with a time.
+    Date,
+    /// Several items in one cell.
+    List,
     /// Not used.
     Dropped,
 }
 
 impl Kind {
     pub(super) fn has_bins(self) -> bool {
-        matches!(self, Self::Number | Self::Ids)
+        matches!(self, Self::Number | Self::Ids | Self::Date)
     }
 
     pub(super) fn has_values(self) -> bool {
         matches!(self, Self::Category | Self::Ids)
+    }
+
+    pub(super) fn has_bags(self) -> bool {
+        matches!(self, Self::Text | Self::List)
     }
 }
 
@@ -50,6 +58,8 @@ impl fmt::Display for Kind {
             Self::Ids => "ids",
             Self::Category => "category",
             Self::Text => "text",
+            Self::Date => "date",
+            Self::List => "list",
             Self::Dropped => "dropped",
         })
     }
@@ -58,7 +68,7 @@ impl fmt::Display for Kind {
 /// What the rules need to know about a column.
 pub(super) struct Profile<'a> {
     column: Column<'a>,
-    readings: Vec<Reading>,
+    meanings: Vec<Meaning>,
     rows: usize,
     numbers: Tally,
     others: Tally,
@@ -72,21 +82,21 @@ struct Tally {
 
 impl<'a> Profile<'a> {
     pub fn of(column: Column<'a>) -> Self {
-        let readings: Vec<Reading> = column.values().map(Reading::of).collect();
+        let meanings: Vec<Meaning> = column.values().map(Meaning::of).collect();
         let (mut rows, mut numbers, mut others) = (0, Tally::default(), Tally::default());
-        for (reading, count) in readings.iter().zip(column.counts()) {
+        for (meaning, count) in meanings.iter().zip(column.counts()) {
             rows += count;
-            let tally = match reading {
-                Reading::Missing => continue,
-                Reading::Number(_) => &mut numbers,
-                Reading::Other => &mut others,
+            let tally = match meaning {
+                Meaning::Missing => continue,
+                Meaning::Number(_) => &mut numbers,
+                Meaning::Other => &mut others,
             };
             tally.rows += count;
             tally.distinct += 1;
         }
         Self {
             column,
-            readings,
+            meanings,
             rows,
             numbers,
             others,
@@ -118,9 +128,7 @@ impl<'a> Profile<'a> {
             let line = self.column.place(value).line;
             return Some(format!("{shown} on line {line} is not a number"));
         }
-        let mut words = self.values_read_as(|reading| reading == Reading::Other);
-        words
-            .all(has_unit)
+        self.has_units()
             .then(|| format!("if {shown} is a quantity, remove the unit"))
     }
 
@@ -130,7 +138,7 @@ impl<'a> Profile<'a> {
         if self.column.values().all(is_missing) {
             return dropped("has no values");
         }
-        if self.readings.len() == 1 {
+        if self.meanings.len() == 1 {
             return dropped("has one value");
         }
         if self.is_numeric(|| format!("--category {}", quote(self.column.name)))? {
@@ -138,7 +146,7 @@ impl<'a> Profile<'a> {
                 return dropped("counts the rows; --number keeps it");
             }
             let Tally { rows, distinct } = self.numbers;
-            let is_ids = distinct > MAX_BINS && 2 * distinct < rows && self.is_whole();
+            let is_ids = distinct > MAX_BINS && self.distinct_share(rows) < 0.5 && self.is_whole();
             return Ok((
                 if is_ids { Kind::Ids } else { Kind::Number },
                 self.summary(),
@@ -147,12 +155,18 @@ impl<'a> Profile<'a> {
 
         let rows = self.numbers.rows + self.others.rows;
         let distinct = self.numbers.distinct + self.others.distinct;
+        if dates::has_dates(self.column) {
+            return Ok((Kind::Date, self.summary()));
+        }
+        if distinct > MAX_LEVELS && !self.has_units() && lists::has_lists(self.column) {
+            return Ok((Kind::List, self.summary()));
+        }
         let words = self.mean_words();
         if (words >= 2.0 && 2 * distinct > rows) || (words >= 4.0 && distinct > MAX_BINS) {
             return Ok((Kind::Text, self.summary()));
         }
         let remark = self.remark();
-        if rows >= MIN_ROWS_TO_DROP && 20 * distinct >= 19 * rows {
+        if rows >= MIN_ROWS_TO_DROP && self.distinct_share(rows) >= 0.95 {
             let remedy = remark.as_deref().unwrap_or("--text keeps it");
             return dropped(&format!("differs in nearly every row; {remedy}"));
         }
@@ -166,7 +180,7 @@ impl<'a> Profile<'a> {
             .filter(|(v, _)| is_missing(v))
             .map(|(_, n)| n)
             .collect();
-        let distinct = self.readings.len() - gaps.len();
+        let distinct = self.meanings.len() - gaps.len();
         let values = if distinct == 1 {
             "1 value".into()
         } else {
@@ -178,39 +192,50 @@ impl<'a> Profile<'a> {
         }
     }
 
-    fn values_read_as(&self, wanted: fn(Reading) -> bool) -> impl Iterator<Item = &'a str> {
-        let values = self.column.values().zip(&self.readings);
+    fn values_read_as(&self, wanted: fn(Meaning) -> bool) -> impl Iterator<Item = &'a str> {
+        let values = self.column.values().zip(&self.meanings);
         values
-            .filter(move |&(_, &reading)| wanted(reading))
+            .filter(move |&(_, &meaning)| wanted(meaning))
             .map(|(value, _)| value)
     }
 
+    /// The whole input's distinct values for each of its rows with a value, of which here are `rows`.
+    fn distinct_share(&self, rows: usize) -> f64 {
+        let missing = self.meanings.len() - self.numbers.distinct - self.others.distinct;
+        (self.column.least_values() - missing as f64) / (rows * self.column.table.scale) as f64
+    }
+
+    fn has_units(&self) -> bool {
+        self.values_read_as(|meaning| meaning == Meaning::Other)
+            .all(has_unit)
+    }
+
     fn first_word(&self) -> Option<&'a str> {
-        self.values_read_as(|reading| reading == Reading::Other)
+        self.values_read_as(|meaning| meaning == Meaning::Other)
             .next()
     }
 
     fn is_whole(&self) -> bool {
-        self.values_read_as(|reading| reading != Reading::Missing)
+        self.values_read_as(|meaning| meaning != Meaning::Missing)
             .all(|value| whole_digits(value.strip_prefix('-').unwrap_or(value)).is_some())
     }
 
     /// Whole numbers that only rise or only fall. Each file may start its count again.
     fn counts_rows(&self) -> bool {
-        let numbers = self.column.codes().map(|code| self.readings[code].number());
+        let numbers = self.column.codes().map(|code| self.meanings[code].number());
         let steps = numbers
             .clone()
             .zip(numbers.skip(1))
             .map(|(a, b)| b?.partial_cmp(&a?));
-        let restarts = self.column.files() - 1;
+        let files = self.column.table.files.len();
         let keeps_going = |way| {
             steps
                 .clone()
                 .filter(|&step| step != Some(way))
-                .nth(restarts)
+                .nth(files - 1)
                 .is_none()
         };
-        self.rows >= MIN_ROWS_TO_DROP * self.column.files()
+        self.rows >= MIN_ROWS_TO_DROP * files
             && (keeps_going(Ordering::Greater) || keeps_going(Ordering::Less))
             && self.is_whole()
     }
@@ -222,7 +247,7 @@ impl<'a> Profile<'a> {
             true => usize::from(token.bytes().any(|byte| byte.is_ascii_alphabetic())),
             false => token.unicode_words().count(),
         };
-        let stride = self.readings.len().div_ceil(SAMPLED_TEXTS);
+        let stride = self.meanings.len().div_ceil(SAMPLED_TEXTS);
         let sample = self
             .column
             .values()

@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::cell::{printable, quote};
 use super::kind::Profile;
-use super::{Error, Kind, Result, Table, Target, Task};
+use super::{DateOrder, Error, Kind, Result, Table, Target, Task, dates};
 
 /// The label, and any choices that override the rules.
 #[derive(Clone, Debug, Default)]
@@ -15,6 +15,8 @@ pub struct Options {
     pub task: Option<Task>,
     /// The positive class of a binary task.
     pub positive: Option<String>,
+    /// The column that says how much each row counts.
+    pub weight: Option<String>,
     /// Columns to leave out.
     pub ignore: Vec<String>,
     /// Columns to read as categories.
@@ -23,6 +25,12 @@ pub struct Options {
     pub number: Vec<String>,
     /// Columns to read as text.
     pub text: Vec<String>,
+    /// Columns to read as dates.
+    pub date: Vec<String>,
+    /// Columns to read as lists.
+    pub list: Vec<String>,
+    /// How to read dates that start with a day or a month.
+    pub date_order: Option<DateOrder>,
 }
 
 impl Options {
@@ -35,18 +43,20 @@ impl Options {
     }
 
     /// The kind asked for each column of `table`.
-    fn kinds(&self, table: &Table, label: usize) -> Result<Vec<Option<Kind>>> {
-        let mut kinds = vec![None; table.columns.len()];
+    fn kinds(&self, table: &Table, taken: &[usize]) -> Result<Vec<Option<Kind>>> {
+        let mut kinds = vec![None; table.header.names.len()];
         let lists = [
             (&self.ignore, Kind::Dropped),
             (&self.category, Kind::Category),
             (&self.number, Kind::Number),
             (&self.text, Kind::Text),
+            (&self.date, Kind::Date),
+            (&self.list, Kind::List),
         ];
         for (names, kind) in lists {
             for name in names {
                 let index = table.header.find(name)?;
-                if index == label
+                if taken.contains(&index)
                     || kinds[index]
                         .replace(kind)
                         .is_some_and(|other| other != kind)
@@ -59,7 +69,7 @@ impl Options {
     }
 }
 
-/// A column other than the label.
+/// A column other than the label and the weight.
 #[derive(Clone, Debug)]
 pub struct Feature {
     /// The column's name.
@@ -68,6 +78,41 @@ pub struct Feature {
     pub kind: Kind,
     /// What was seen in it, or why it is dropped.
     pub reason: String,
+    /// For dates that need one, their order.
+    pub date_order: Option<DateOrder>,
+}
+
+impl Feature {
+    fn infer(table: &Table, name: &str, asked: Option<Kind>, options: &Options) -> Result<Self> {
+        let column = || table.column(name);
+        let (kind, mut reason) = match asked {
+            None => Profile::of(column()?).kind()?,
+            Some(Kind::Dropped) => (Kind::Dropped, "as asked".into()),
+            Some(kind) => (
+                kind,
+                format!("{}; as asked", Profile::of(column()?).summary()),
+            ),
+        };
+        let date_order = match kind {
+            Kind::Date => dates::order_of(column()?, options.date_order)?,
+            _ => None,
+        };
+        if asked == Some(Kind::Number) {
+            column()?.numbers()?;
+        }
+        reason += match date_order {
+            Some(DateOrder::DayFirst) => "; day first",
+            Some(DateOrder::MonthFirst) => "; month first",
+            None if kind.has_values() && column()?.is_incomplete() => "; keyed, for more to come",
+            None => "",
+        };
+        Ok(Self {
+            name: name.into(),
+            kind,
+            reason,
+            date_order,
+        })
+    }
 }
 
 /// The label and the kind of every other column. It prints as a table, a line for each.
@@ -83,32 +128,34 @@ pub struct Schema {
 impl Schema {
     /// Applies the rules to every column that `options` leaves open.
     pub fn infer(table: &Table, options: &Options) -> Result<Self> {
-        let label = table.header.find(&options.label)?;
-        let asked = options.kinds(table, label)?;
-        let (target, target_description) = Target::infer(table, options)?;
+        Self::with_labels(table, table, options)
+    }
 
-        let mut features = Vec::new();
-        for (index, name) in table
+    /// The same, with the classes of `labels`.
+    pub(super) fn with_labels(table: &Table, labels: &Table, options: &Options) -> Result<Self> {
+        let mut taken = vec![table.header.find(&options.label)?];
+        let (mut target, target_description) = Target::infer(labels, options)?;
+        if let Some(name) = &options.weight {
+            taken.push(table.header.find(name)?);
+            if taken[0] == taken[1] {
+                return Err(Error::TwoRoles(name.clone()));
+            }
+            target.weight = Some(table.header.names[taken[1]].clone());
+            if target
+                .weights(table)?
+                .is_some_and(|weights| weights.iter().all(|&w| w == 0.0))
+            {
+                return Err(Error::ZeroWeights(name.clone()));
+            }
+        }
+        let asked = options.kinds(table, &taken)?;
+        let others = table
             .names()
             .into_iter()
             .enumerate()
-            .filter(|(i, _)| *i != label)
-        {
-            let column = table.column(name)?;
-            if asked[index] == Some(Kind::Number) {
-                column.numbers()?;
-            }
-            let (kind, reason) = match asked[index] {
-                None => Profile::of(column).kind()?,
-                Some(Kind::Dropped) => (Kind::Dropped, "as asked".into()),
-                Some(kind) => (kind, format!("{}; as asked", Profile::of(column).summary())),
-            };
-            features.push(Feature {
-                name: name.into(),
-                kind,
-                reason,
-            });
-        }
+            .filter(|(index, _)| !taken.contains(index));
+        let infer = |(index, name)| Feature::infer(table, name, asked[index], options);
+        let features: Vec<_> = others.map(infer).collect::<Result<_>>()?;
         if features.iter().all(|feature| feature.kind == Kind::Dropped) {
             let reasons = features
                 .iter()
@@ -134,7 +181,15 @@ impl fmt::Display for Schema {
             .features
             .iter()
             .map(|c| (&*c.name, c.kind.to_string(), &c.reason));
-        let lines: Vec<_> = std::iter::once(label).chain(features).collect();
+        let purpose = "how much each row counts".to_owned();
+        let weight = self
+            .target
+            .weight()
+            .map(|name| (name, "weight".to_owned(), &purpose));
+        let lines: Vec<_> = std::iter::once(label)
+            .chain(weight)
+            .chain(features)
+            .collect();
         let name_width = lines
             .iter()
             .map(|line| line.0.chars().count().min(40))

@@ -1,67 +1,71 @@
-//! A file's bytes as UTF-8 text whose every line, the last included, ends in `\n`.
+//! A file's rows as UTF-8 text whose every line, the last included, ends in `\n`.
 //!
-//! The CSV parser counts only `\n`, so line numbers are right only after this step.
+//! Lines are counted by `\n` alone, so line numbers are right only after this step.
 
-use std::collections::VecDeque;
 use std::fs::File;
-use std::io::{self, Chain, Read};
+use std::io::{self, Cursor, Read};
 use std::path::Path;
 
-use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use flate2::read::MultiGzDecoder;
 
-const SAMPLE_BYTES: u64 = 1 << 20;
+use super::parquet::ParquetAsCsv;
 
 pub(super) struct Source {
-    /// Text that was sampled, and is still to be read. It is kept because a pipe cannot seek.
-    sampled: VecDeque<u8>,
-    rest: Chain<DecodeReaderBytes<File, Vec<u8>>, &'static [u8]>,
-    after_return: bool,
-    at_end: bool,
+    text: Box<dyn Read>,
+    /// The last byte of `text` so far.
+    last: u8,
+    is_verbatim: bool,
 }
 
 impl Source {
-    /// Opens a file, and also returns a copy of its first lines.
-    pub fn open(path: &Path) -> io::Result<(Self, Vec<u8>)> {
-        // Passing invalid UTF-8 through lets the reader name its cell.
+    /// Opens a file or, for `-`, standard input.
+    pub fn open(path: &Path) -> io::Result<Self> {
+        let (raw, is_file): (Box<dyn Read>, _) = match path == "-" {
+            true => (Box::new(io::stdin()), false),
+            false => (Box::new(File::open(path)?), path.is_file()),
+        };
+        let (magic, raw) = peek(raw)?;
+        let unpacked: Box<dyn Read> = match magic[..] {
+            [0x1f, 0x8b, ..] => Box::new(MultiGzDecoder::new(raw)),
+            [0x28, 0xb5, 0x2f, 0xfd, ..] => Box::new(zstd::Decoder::new(raw)?),
+            [b'P', b'A', b'R', b'1', 0x15] if is_file => Box::new(ParquetAsCsv::open(path)?),
+            [b'P', b'A', b'R', b'1', 0x15] => {
+                return Err(io::Error::other("Parquet needs a file, not a pipe"));
+            }
+            _ => raw,
+        };
+        // Passing invalid UTF-8 through lets the parser name its cell.
         let decoded = DecodeReaderBytesBuilder::new()
             .utf8_passthru(true)
             .strip_bom(true)
-            .build(File::open(path)?);
-        let mut source = Self {
-            sampled: VecDeque::new(),
-            rest: decoded.chain(&b"\n"[..]),
-            after_return: false,
-            at_end: false,
-        };
-        let mut sample = Vec::new();
-        source
-            .by_ref()
-            .take(SAMPLE_BYTES)
-            .read_to_end(&mut sample)?;
-        source.sampled = sample.clone().into();
-        source.at_end = false;
-        sample.truncate(whole_lines(&sample).len());
-        Ok((source, sample))
+            .build(unpacked);
+        let (start, text) = peek(Box::new(decoded))?;
+        Ok(Self {
+            text,
+            last: b'\n',
+            is_verbatim: is_file && start == magic,
+        })
     }
 
-    /// Whether a read has run past the last line end, as only an open quote makes the parser do.
-    pub fn at_end(&self) -> bool {
-        self.at_end
+    /// Whether all text so far can be read again from the same offsets of the file.
+    pub fn is_verbatim(&self) -> bool {
+        self.is_verbatim
     }
 
     /// Rewrites `\r\n` and `\r` as `\n` in place, and returns the new length.
     fn unify_line_ends(&mut self, bytes: &mut [u8]) -> usize {
-        if !self.after_return && !bytes.contains(&b'\r') {
+        if self.last != b'\r' && memchr::memchr(b'\r', bytes).is_none() {
+            self.last = bytes[bytes.len() - 1];
             return bytes.len();
         }
+        self.is_verbatim = false;
         let mut kept = 0;
         for at in 0..bytes.len() {
             let byte = bytes[at];
-            if !(self.after_return && byte == b'\n') {
-                bytes[kept] = if byte == b'\r' { b'\n' } else { byte };
-                kept += 1;
-            }
-            self.after_return = byte == b'\r';
+            bytes[kept] = if byte == b'\r' { b'\n' } else { byte };
+            kept += usize::from(!(self.last == b'\r' && byte == b'\n'));
+            self.last = byte;
         }
         kept
     }
@@ -69,22 +73,25 @@ impl Source {
 
 impl Read for Source {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if !self.sampled.is_empty() {
-            return self.sampled.read(buffer);
-        }
         loop {
-            let read = self.rest.read(buffer)?;
-            self.at_end = read == 0;
-            let kept = self.unify_line_ends(&mut buffer[..read]);
-            if kept > 0 || self.at_end {
+            let kept = match self.text.read(buffer)? {
+                0 if buffer.is_empty() || matches!(self.last, b'\n' | b'\r') => return Ok(0),
+                0 => {
+                    (buffer[0], self.last, self.is_verbatim) = (b'\n', b'\n', false);
+                    1
+                }
+                read => self.unify_line_ends(&mut buffer[..read]),
+            };
+            if kept > 0 {
                 return Ok(kept);
             }
         }
     }
 }
 
-/// `text` without a last line that was cut short, unless that is its only line.
-pub(super) fn whole_lines(text: &[u8]) -> &[u8] {
-    let last_end = text.iter().rposition(|&byte| byte == b'\n');
-    last_end.map_or(text, |end| &text[..=end])
+/// The first bytes, and a reader that still starts with them.
+fn peek(mut reader: Box<dyn Read>) -> io::Result<(Vec<u8>, Box<dyn Read>)> {
+    let mut start = Vec::new();
+    reader.by_ref().take(5).read_to_end(&mut start)?;
+    Ok((start.clone(), Box::new(Cursor::new(start).chain(reader))))
 }

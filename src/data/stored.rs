@@ -8,10 +8,10 @@ use serde_json::json;
 use string_interner::DefaultStringInterner;
 
 use super::bins::Bins;
-use super::encoder::ColumnEncoder;
+use super::encoder::{ColumnEncoder, Values};
 use super::text::TextWeights;
-use super::vocabulary::Vocabulary;
-use super::{Encoder, Kind, Target, Task};
+use super::vocabulary::{Keying, Vocabulary};
+use super::{DateOrder, Encoder, Kind, Target, Task};
 use crate::formats::Archive;
 use crate::{Element, Result, Tensor};
 
@@ -21,6 +21,7 @@ struct StoredLabel {
     task: Task,
     classes: Vec<String>,
     keeps_case: bool,
+    weight: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -28,6 +29,8 @@ struct StoredColumn {
     name: String,
     kind: Kind,
     keeps_case: bool,
+    is_keyed: bool,
+    date_order: Option<DateOrder>,
 }
 
 impl Target {
@@ -38,6 +41,7 @@ impl Target {
             task: self.task,
             classes: self.classes.clone(),
             keeps_case: self.vocabulary.keeps_case,
+            weight: self.weight.clone(),
         });
     }
 
@@ -55,6 +59,7 @@ impl Target {
             name: stored.name,
             task: stored.task,
             classes: stored.classes,
+            weight: stored.weight,
         })
     }
 }
@@ -73,9 +78,7 @@ impl Encoder {
         let stored = Vec::<StoredColumn>::deserialize(&archive.metadata["columns"]).ok()?;
         let columns = stored.into_iter().enumerate();
         let restored = columns.map(|(index, column)| Slot(index).restore(column, archive));
-        restored
-            .collect::<Option<_>>()
-            .map(|columns| Self { columns })
+        Self::new(restored.collect::<Option<_>>()?).ok()
     }
 }
 
@@ -89,19 +92,24 @@ impl Slot {
             self.put(archive, "ranks", bins.bins.iter().map(|bin| bin.1))?;
             self.put(archive, "moments", [bins.mean, bins.deviation])?;
         }
-        if let Some(vocabulary) = &column.vocabulary {
+        if let Some(Values::Listed(vocabulary)) = &column.values {
             let keys = || vocabulary.keys.iter().map(|(_, key)| key);
             self.put(archive, "keys", keys().flat_map(str::bytes))?;
             self.put(archive, "key_lengths", keys().map(|key| key.len() as i32))?;
         }
-        if let Some(TextWeights(seen)) = &column.text {
+        if let Some(TextWeights { seen, .. }) = &column.text {
             self.put(archive, "buckets", seen.iter().map(|seen| seen.0 as i32))?;
             self.put(archive, "idf", seen.iter().map(|seen| seen.1))?;
         }
         Ok(StoredColumn {
             name: column.name.clone(),
             kind: column.kind,
-            keeps_case: column.vocabulary.as_ref().is_some_and(|v| v.keeps_case),
+            keeps_case: column.values.as_ref().is_some_and(|values| match values {
+                Values::Listed(vocabulary) => vocabulary.keeps_case,
+                Values::Keyed(keying) => keying.keeps_case,
+            }),
+            is_keyed: column.is_keyed(),
+            date_order: column.date_order,
         })
     }
 
@@ -110,7 +118,8 @@ impl Slot {
             name: stored.name,
             kind: stored.kind,
             bins: None,
-            vocabulary: None,
+            date_order: stored.date_order,
+            values: None,
             text: None,
         };
         if stored.kind.has_bins() {
@@ -121,7 +130,10 @@ impl Slot {
                 deviation,
             });
         }
-        if stored.kind.has_values() {
+        let keeps_case = stored.keeps_case;
+        if stored.is_keyed {
+            column.values = Some(Values::Keyed(Keying::new(&column.name, keeps_case)));
+        } else if stored.kind.has_values() {
             let mut rest = str::from_utf8(self.get(archive, "keys")?).ok()?;
             let mut keys = DefaultStringInterner::new();
             for &length in self.get::<i32>(archive, "key_lengths")? {
@@ -129,13 +141,12 @@ impl Slot {
                 keys.get_or_intern(key);
                 rest = after;
             }
-            let keeps_case = stored.keeps_case;
-            column.vocabulary = Some(Vocabulary { keys, keeps_case });
+            column.values = Some(Values::Listed(Vocabulary { keys, keeps_case }));
         }
-        if stored.kind == Kind::Text {
+        if stored.kind.has_bags() {
             let seen = self.pairs::<i32, f32>(archive, "buckets", "idf")?;
             let seen = seen.map(|(bucket, idf)| (bucket as u32, idf));
-            column.text = Some(TextWeights(seen.collect()));
+            column.text = Some(TextWeights::new(stored.kind, seen.collect()));
         }
         Some(column)
     }

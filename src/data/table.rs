@@ -1,40 +1,41 @@
-//! Rows held by column, with each distinct value stored once.
+//! Rows of text cells.
 
+use std::fmt;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 
-use string_interner::{DefaultStringInterner, Symbol};
-
-use super::cell::{Reading, quote};
+use super::cell::{quote, trim};
+use super::column::{Column, Distinct};
+use super::form::Form;
 use super::header::Header;
-use super::reader::EmptyRows;
-use super::{Error, Place, Reader, Result};
+use super::{Corpus, Error, Place, Reading, Result};
 
 /// Rows of text cells under named columns, which remember their file and line.
 #[derive(Debug)]
 pub struct Table {
-    pub(super) header: Header,
-    pub(super) columns: Vec<Cells>,
+    pub(super) header: Arc<Header>,
+    pub(super) text: String,
+    /// Where each cell starts and ends in `text`, row by row.
+    pub(super) spans: Vec<[u32; 2]>,
     pub(super) lines: Vec<u64>,
     /// Each file, and the first row that came from it.
-    files: Vec<(PathBuf, usize)>,
-    notes: Vec<String>,
+    pub(super) files: Vec<(Arc<Form>, usize)>,
+    pub(super) blocks: usize,
+    /// How many times as many rows the input has, of which this is a sample.
+    pub(super) scale: usize,
+    pub(super) notes: Vec<String>,
+    pub(super) long_rows: Option<LongRows>,
+    distinct: Vec<OnceLock<Distinct>>,
 }
 
 impl Table {
-    /// Reads whole CSV files into one table. The first must have the `expected` columns, and the
-    /// others must have all of the first's. Rows whose cells are all empty are skipped.
+    /// Reads whole files into one table, as [`Corpus::open`] does for a small input.
     pub fn read(paths: &[impl AsRef<Path>], expected: &[&str]) -> Result<Self> {
-        let (first, others) = paths.split_first().ok_or(Error::NoFiles)?;
-        let reader = Reader::open(first, expected)?;
-        let mut table = Self::new(reader.header.clone());
-        table.append(reader)?;
-        for path in others {
-            table.append(Reader::open(path, &table.names())?)?;
-        }
-        if table.rows() == 0 {
-            return Err(Error::NoRows(first.as_ref().into()));
-        }
-        Ok(table)
+        let reading = Reading {
+            window: Some(u32::MAX.into()),
+            ..Reading::default()
+        };
+        Ok(Corpus::open(paths, expected, &reading)?.into_parts().0)
     }
 
     /// The number of rows.
@@ -47,135 +48,133 @@ impl Table {
         self.header.names.iter().map(String::as_str).collect()
     }
 
-    /// What [`Table::read`] skipped or decided, as sentences that name the file.
-    pub fn notes(&self) -> &[String] {
-        &self.notes
+    /// The cells of one column, as the file has them but for any spaces around them.
+    pub fn cells(&self, name: &str) -> Result<impl Iterator<Item = &str>> {
+        let index = self.header.find(name)?;
+        Ok((0..self.rows()).map(move |row| self.cell(row, index)))
     }
 
-    /// The text of a column's cells, trimmed, with numbers spelled as Rust spells them.
-    pub fn cells(&self, column: &str) -> Result<Vec<&str>> {
-        let column = self.column(column)?;
+    /// The same, with any number spelt as Rust spells it, whatever the file's decimal mark.
+    pub fn plain_cells(&self, name: &str) -> Result<Vec<&str>> {
+        let column = self.column(name)?;
         let values: Vec<_> = column.values().collect();
         Ok(column.codes().map(|code| values[code]).collect())
     }
 
     /// Where a cell lies in its file. `row` must be less than [`Table::rows`].
     pub fn place(&self, column: &str, row: usize) -> Result<Place> {
-        Ok(self.column(column)?.place_of_row(row))
+        Ok(self.place_at(row, self.header.find(column)?))
     }
 
-    pub(super) fn new(header: Header) -> Self {
-        let columns = header.names.iter().map(|_| Cells::default()).collect();
+    /// What was skipped or decided in reading, as sentences that name the file.
+    pub fn notes(&self) -> Vec<String> {
+        let long_rows = self.long_rows.iter().map(LongRows::to_string);
+        self.notes.iter().cloned().chain(long_rows).collect()
+    }
+
+    /// The memory that the table takes, with the distinct values that have been worked out so far.
+    pub fn bytes(&self) -> usize {
+        let distinct = self
+            .distinct
+            .iter()
+            .filter_map(OnceLock::get)
+            .map(Distinct::bytes);
+        self.text.len()
+            + size_of_val(&*self.spans)
+            + size_of_val(&*self.lines)
+            + distinct.sum::<usize>()
+    }
+
+    pub(super) fn new(header: Arc<Header>) -> Self {
         Self {
+            distinct: header.names.iter().map(|_| OnceLock::new()).collect(),
             header,
-            columns,
+            text: String::new(),
+            spans: Vec::new(),
             lines: Vec::new(),
             files: Vec::new(),
+            blocks: 0,
+            scale: 1,
             notes: Vec::new(),
+            long_rows: None,
         }
     }
 
-    pub(super) fn start_file(&mut self, path: &Path) {
-        self.files.push((path.into(), self.rows()));
+    pub(super) fn reserve(&mut self, bytes: usize, lines: usize) {
+        self.text.reserve(bytes);
+        // Blank lines have no cells.
+        self.spans.reserve(bytes.min(lines * self.distinct.len()));
+        self.lines.reserve(lines);
     }
 
-    fn append(&mut self, mut reader: Reader) -> Result<()> {
-        reader.fill(self, usize::MAX, EmptyRows::Skip)?;
-        self.notes.extend(reader.notes());
-        if reader.header.names.len() > self.columns.len() {
-            let path = reader.header.path.display();
-            self.notes.push(format!(
-                "{path}: columns that the first file lacks are not read"
-            ));
+    /// Up to `bytes` bytes of cells are about to come from the file of `form`.
+    pub(super) fn start_block(&mut self, form: &Arc<Form>, bytes: usize) -> Result<()> {
+        if !self
+            .files
+            .last()
+            .is_some_and(|(last, _)| Arc::ptr_eq(last, form))
+        {
+            self.files.push((form.clone(), self.rows()));
         }
-        Ok(())
+        self.blocks += 1;
+        u32::try_from(self.text.len() + bytes).map_or(Err(Error::LargeTable), |_| Ok(()))
+    }
+
+    pub(super) fn push_cell(&mut self, cell: &str) {
+        let start = self.text.len() as u32;
+        self.text.push_str(cell);
+        self.spans.push([start, self.text.len() as u32]);
+    }
+
+    pub(super) fn count_long_row(&mut self, line: u64) {
+        let first = || LongRows {
+            path: self.files[self.files.len() - 1].0.path.clone(),
+            line,
+            count: 0,
+        };
+        self.long_rows.get_or_insert_with(first).count += 1;
+    }
+
+    #[inline]
+    pub(super) fn cell(&self, row: usize, column: usize) -> &str {
+        let [start, end] = self.spans[row * self.distinct.len() + column];
+        trim(&self.text[start as usize..end as usize])
+    }
+
+    /// The form of the file that `row` came from.
+    pub(super) fn form(&self, row: usize) -> &Arc<Form> {
+        &self.files[self.files.partition_point(|&(_, first)| first <= row) - 1].0
+    }
+
+    pub(super) fn place_at(&self, row: usize, column: usize) -> Place {
+        Place {
+            path: self.form(row).path.clone(),
+            line: self.lines[row],
+            column: quote(&self.header.names[column]),
+        }
     }
 
     pub(super) fn column(&self, name: &str) -> Result<Column<'_>> {
         let index = self.header.find(name)?;
-        Ok(Column {
-            table: self,
-            cells: &self.columns[index],
-            name: &self.header.names[index],
-        })
+        let distinct = self.distinct[index].get_or_init(|| Distinct::of(self, index));
+        Ok(Column::new(self, index, distinct))
     }
 }
 
-/// One column's cells. A cell's *code* numbers its value in order of first appearance.
-#[derive(Debug, Default)]
-pub(super) struct Cells {
-    values: DefaultStringInterner,
-    codes: Vec<u32>,
+/// Rows that span several lines. Two stray quotes join the rows between them, and look just so.
+#[derive(Debug)]
+pub(super) struct LongRows {
+    path: PathBuf,
+    line: u64,
+    count: usize,
 }
 
-impl Cells {
-    pub fn push(&mut self, cell: &str) {
-        self.codes
-            .push(self.values.get_or_intern(cell).to_usize() as u32);
-    }
-}
-
-/// A view of one column. Work is done once per distinct value, and then spread over the rows.
-#[derive(Clone, Copy)]
-pub(super) struct Column<'a> {
-    table: &'a Table,
-    cells: &'a Cells,
-    pub name: &'a str,
-}
-
-impl<'a> Column<'a> {
-    /// The distinct values, in order of their codes.
-    pub fn values(self) -> impl Iterator<Item = &'a str> + Clone {
-        let values = &self.cells.values;
-        (0..values.len()).filter_map(|code| values.resolve(Symbol::try_from_usize(code)?))
-    }
-
-    /// Each row's code.
-    pub fn codes(self) -> impl Iterator<Item = usize> + Clone {
-        self.cells.codes.iter().map(|&code| code as usize)
-    }
-
-    /// How many files the rows came from.
-    pub fn files(self) -> usize {
-        self.table.files.len()
-    }
-
-    /// How many rows have each code.
-    pub fn counts(self) -> Vec<usize> {
-        let mut counts = vec![0; self.cells.values.len()];
-        self.codes().for_each(|code| counts[code] += 1);
-        counts
-    }
-
-    /// Each distinct value as a number, or `None` where it is missing.
-    pub fn numbers(self) -> Result<Vec<Option<f64>>> {
-        let read = |value| match Reading::of(value) {
-            Reading::Other => Err(Error::NotNumber {
-                place: self.place(value),
-                value: value.into(),
-            }),
-            reading => Ok(reading.number()),
-        };
-        self.values().map(read).collect()
-    }
-
-    /// Where one of [`Column::values`] first appears. This searches, so it is for messages only.
-    pub fn place(self, value: &str) -> Place {
-        let wanted = self.cells.values.get(value).map(Symbol::to_usize);
-        let row = self
-            .codes()
-            .position(|code| Some(code) == wanted)
-            .unwrap_or(0);
-        self.place_of_row(row)
-    }
-
-    fn place_of_row(self, row: usize) -> Place {
-        let file = self.table.files.partition_point(|&(_, first)| first <= row) - 1;
-        let path = self.table.files[file].0.clone();
-        Place {
-            path,
-            line: self.table.lines[row],
-            column: quote(self.name),
-        }
+impl fmt::Display for LongRows {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (path, line, count) = (self.path.display(), self.line, self.count);
+        write!(
+            f,
+            "{path}: {count} row(s) have line breaks inside quotes, the first on line {line}"
+        )
     }
 }

@@ -5,15 +5,15 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::bins::MAX_NUMBER;
-use super::cell::{Reading, is_missing, quote};
+use super::cell::{Meaning, is_missing, quote};
+use super::column::Column;
 use super::kind::Profile;
-use super::table::Column;
 use super::vocabulary::Vocabulary;
 use super::{Error, Labels, Options, Result, Table};
 
 /// Every class adds a weight to each row of the linear tables. Far more of them than this usually
 /// means that a column of ids or text was named as the label.
-const MAX_CLASSES: usize = 4096;
+pub(super) const MAX_CLASSES: usize = 1 << 14;
 const AFFIRMATIVE: [&str; 6] = ["yes", "y", "true", "t", "positive", "pos"];
 
 /// What a model predicts.
@@ -39,7 +39,7 @@ impl fmt::Display for Task {
     }
 }
 
-/// The label's column, its task and its classes.
+/// The label's column, its task and its classes, and the column that weighs the rows.
 #[derive(Clone, Debug)]
 pub struct Target {
     pub(super) name: String,
@@ -47,6 +47,7 @@ pub struct Target {
     pub(super) classes: Vec<String>,
     /// Numbers the classes in the same order.
     pub(super) vocabulary: Vocabulary,
+    pub(super) weight: Option<String>,
 }
 
 impl Target {
@@ -61,9 +62,45 @@ impl Target {
     }
 
     /// The classes as first spelt in training: negative then positive for a binary task, sorted
-    /// for a multi-class one, and none for regression.
+    /// for a multi-class one but for those that later training added, and none for regression.
     pub fn classes(&self) -> &[String] {
         &self.classes
+    }
+
+    /// The name of the column that says how much each row counts, if training had one.
+    pub fn weight(&self) -> Option<&str> {
+        self.weight.as_deref()
+    }
+
+    /// Reads the weight of each row, if there is such a column and `table` has it.
+    pub fn weights(&self, table: &Table) -> Result<Option<Vec<f64>>> {
+        let column = match self.weight().map(|name| table.column(name)) {
+            None | Some(Err(Error::NoColumn { .. })) => return Ok(None),
+            Some(column) => column?,
+        };
+        let read = |value| match Meaning::of(value) {
+            Meaning::Number(weight @ 0.0..=MAX_NUMBER) => Ok(weight),
+            _ => Err(Error::BadWeight {
+                place: column.place(value),
+                value: value.into(),
+            }),
+        };
+        let weights: Vec<_> = column.values().map(read).collect::<Result<_>>()?;
+        Ok(Some(column.codes().map(|code| weights[code]).collect()))
+    }
+
+    /// The same target, with the new classes of `table` after the old ones.
+    pub(super) fn extended(&self, table: &Table) -> Result<Self> {
+        let (mut target, column) = (self.clone(), table.column(&self.name)?);
+        require_labels(column)?;
+        for value in column.values() {
+            target.vocabulary.extend([value].into_iter());
+            target
+                .classes
+                .resize_with(target.vocabulary.len(), || value.into());
+        }
+        require_at_most(MAX_CLASSES, target.classes.len(), &self.name)?;
+        Ok(target)
     }
 
     /// Reads the label of each row of `table`.
@@ -109,13 +146,10 @@ impl Target {
         if options.positive.is_some() && task != Task::Binary {
             return Err(Error::PositiveWithoutBinary);
         }
-        let limit = if task == Task::Binary { 2 } else { MAX_CLASSES };
-        if task != Task::Regression && found > limit {
-            return Err(Error::TooManyClasses {
-                label: name,
-                found,
-                limit,
-            });
+        match task {
+            Task::Binary => require_at_most(2, found, &name)?,
+            Task::Multiclass => require_at_most(MAX_CLASSES, found, &name)?,
+            Task::Regression => {}
         }
 
         let (classes, description) = match task {
@@ -144,9 +178,21 @@ impl Target {
                 task,
                 classes,
                 vocabulary,
+                weight: None,
             },
             description,
         ))
+    }
+}
+
+fn require_at_most(limit: usize, found: usize, label: &str) -> Result<()> {
+    match found <= limit {
+        true => Ok(()),
+        false => Err(Error::TooManyClasses {
+            label: label.into(),
+            found,
+            limit,
+        }),
     }
 }
 
@@ -195,7 +241,7 @@ fn sorted_classes(column: Column, vocabulary: &Vocabulary) -> Vec<(String, usize
             *total += count;
         }
     }
-    let rank = |name: &str| Reading::of(name).number().unwrap_or(f64::INFINITY);
+    let rank = |name: &str| Meaning::of(name).number().unwrap_or(f64::INFINITY);
     classes.sort_by(|(a, _), (b, _)| rank(a).total_cmp(&rank(b)).then_with(|| a.cmp(b)));
     classes
 }
@@ -223,7 +269,7 @@ fn negative_then_positive(
         class as usize
     } else if classes
         .iter()
-        .all(|class| Reading::of(class).number().is_some())
+        .all(|class| Meaning::of(class).number().is_some())
     {
         1
     } else {

@@ -1,8 +1,10 @@
-//! Numbering a category's values, so that spellings of one value share a number.
+//! Numbering or hashing a category's values, so that spellings of one value share a number.
 
 use string_interner::{DefaultStringInterner, Symbol};
 
 use super::cell::{is_missing, normalize, whole_digits};
+use super::column::Column;
+use super::ngrams::mix;
 
 /// With more values than this that differ only in case, the case is no slip but part of the value.
 const MAX_CASE_SLIPS: usize = 16;
@@ -36,11 +38,19 @@ impl Vocabulary {
 
     /// Numbers `values` in their order.
     pub fn new<'a>(values: impl Iterator<Item = &'a str>, keeps_case: bool) -> Self {
-        let (mut keys, mut buffer) = (DefaultStringInterner::new(), String::new());
+        let keys = DefaultStringInterner::new();
+        let mut vocabulary = Self { keys, keeps_case };
+        vocabulary.extend(values);
+        vocabulary
+    }
+
+    /// Numbers those of `values` that are new.
+    pub fn extend<'a>(&mut self, values: impl Iterator<Item = &'a str>) {
+        let mut buffer = String::new();
         for value in values {
-            keys.get_or_intern(key(value, keeps_case, &mut buffer));
+            self.keys
+                .get_or_intern(spelling(value, self.keeps_case, &mut buffer));
         }
-        Self { keys, keeps_case }
     }
 
     pub fn len(&self) -> usize {
@@ -49,12 +59,63 @@ impl Vocabulary {
 
     /// The number of `value`. `buffer` is scratch space that saves an allocation.
     pub fn find(&self, value: &str, buffer: &mut String) -> Option<u32> {
-        let symbol = self.keys.get(key(value, self.keeps_case, buffer))?;
+        let symbol = self.keys.get(spelling(value, self.keeps_case, buffer))?;
         Some(symbol.to_usize() as u32)
     }
 }
 
-fn key<'a>(value: &str, keeps_case: bool, buffer: &'a mut String) -> &'a str {
-    normalize(value, keeps_case, buffer);
-    whole_digits(buffer).unwrap_or(buffer)
+/// Hashes a column's values. Saved models hold the hashes, so a change needs a new format version.
+#[derive(Clone, Debug)]
+pub(super) struct Keying {
+    /// Sets one column's keys apart from another's.
+    seed: u64,
+    pub keeps_case: bool,
+}
+
+impl Keying {
+    pub fn new(column: &str, keeps_case: bool) -> Self {
+        let seed = hash(1, column);
+        Self { seed, keeps_case }
+    }
+
+    pub fn fit(column: Column) -> Self {
+        // A sample has too few pairs that differ only in case to go by, but in ids whose case
+        // matters, capitals also follow small letters.
+        let is_mixed = |value: &&str| {
+            let mut pairs = value.as_bytes().windows(2);
+            pairs.any(|pair| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase())
+        };
+        let mixed = column.values().filter(is_mixed).count();
+        Self::new(column.name, 10 * mixed > column.values().count())
+    }
+
+    #[inline]
+    pub fn key(&self, value: &str, buffer: &mut String) -> i64 {
+        hash(self.seed, spelling(value, self.keeps_case, buffer)) as i64
+    }
+}
+
+#[inline]
+fn hash(seed: u64, text: &str) -> u64 {
+    let (words, rest) = text.as_bytes().as_chunks();
+    let last = rest
+        .iter()
+        .rev()
+        .fold(0, |word, &byte| word << 8 | u64::from(byte));
+    let hash = words.iter().fold(seed, |hash, word| {
+        let hash = mix(hash, u64::from_le_bytes(*word));
+        mix(hash, hash >> 32)
+    });
+    mix(hash, last)
+}
+
+/// The one spelling that stands for all of a value's.
+#[inline]
+fn spelling<'a>(mut value: &'a str, keeps_case: bool, buffer: &'a mut String) -> &'a str {
+    let may_change = |byte: u8| !byte.is_ascii() | byte.is_ascii_uppercase();
+    if value.bytes().any(may_change) {
+        normalize(value, keeps_case, buffer);
+        value = buffer;
+    }
+    whole_digits(value).unwrap_or(value)
 }

@@ -11,6 +11,7 @@ use safetensors::tensor::{Metadata, TensorInfo};
 use serde::{Deserialize, Serialize};
 
 use super::atomic::write_atomically;
+use super::checksum;
 use super::input::Input;
 use crate::error::ensure;
 use crate::tensor::checked_count;
@@ -41,6 +42,8 @@ const DTYPES: [(DType, Dtype); 12] = [
 /// The JSON under [`KEY`].
 #[derive(Serialize, Deserialize)]
 struct Notes {
+    /// Empty for another program's file.
+    checksum: String,
     version: u32,
     #[serde(default)]
     metadata: serde_json::Value,
@@ -92,7 +95,7 @@ impl Archive {
     }
 }
 
-/// An open file whose header has been checked, for reading tensors in pieces.
+/// An open file whose header and checksum have been checked, for reading tensors in pieces.
 pub(crate) struct ArchiveReader {
     input: Input,
     pub metadata: serde_json::Value,
@@ -108,6 +111,9 @@ impl ArchiveReader {
     fn parse(mut input: Input) -> Result<Self> {
         let (header, data_start) = read_header(&mut input)?;
         let notes = notes(&header)?;
+        if !notes.checksum.is_empty() {
+            checksum::verify(&mut input, &notes.checksum)?;
+        }
         let mut contents = BTreeMap::new();
         for (name, info) in header.tensors() {
             let Some((dtype, _)) = DTYPES.iter().find(|(_, stored)| *stored == info.dtype) else {
@@ -192,6 +198,7 @@ fn notes(header: &Metadata) -> Result<Notes> {
         header.metadata().as_ref().map(|map| map.iter().collect());
     let Some(text) = header.metadata().as_ref().and_then(|map| map.get(KEY)) else {
         return Ok(Notes {
+            checksum: String::new(),
             version: VERSION,
             metadata: serde_json::json!(strings),
             complex128: BTreeSet::new(),
@@ -199,7 +206,6 @@ fn notes(header: &Metadata) -> Result<Notes> {
     };
     let notes: Notes = serde_json::from_str(text)
         .map_err(|error| Error::Invalid(format!("its metadata is damaged: {error}")))?;
-    ensure!(notes.version > 0, "its metadata is damaged: version 0");
     ensure!(
         notes.version <= VERSION,
         "it has format version {}, which needs a newer scull",
@@ -224,16 +230,17 @@ pub(crate) fn write_archive<'a>(
     tensors.sort_by_key(|(name, tensor)| (Reverse(tensor.dtype().size()), *name));
     let header = header_bytes(&tensors, &archive.metadata)?;
     write_atomically(path, |file| {
-        file.write_all(&(header.len() as u64).to_le_bytes())?;
-        file.write_all(&header)?;
-        tensors
-            .iter()
-            .try_for_each(|(_, tensor)| tensor.write(file))
+        checksum::write(file, &header, |data| {
+            tensors
+                .iter()
+                .try_for_each(|(_, tensor)| tensor.write(data))
+        })
     })
 }
 
 fn header_bytes(tensors: &[(&str, &dyn Stored)], metadata: &serde_json::Value) -> Result<Vec<u8>> {
     let mut notes = Notes {
+        checksum: checksum::PLACEHOLDER.into(),
         version: VERSION,
         metadata: metadata.clone(),
         complex128: BTreeSet::new(),

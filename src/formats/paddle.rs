@@ -1,6 +1,6 @@
 //! Paddle's records of a dense tensor and of `SelectedRows`, byte for byte.
 
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::Path;
 
 use super::Stored;
@@ -151,7 +151,7 @@ fn write_record(path: &Path, words: &[u64], tensor: &Tensor) -> Result<()> {
         .flat_map(|size| [SIZE_TAG, *size as u64]);
     let description = encode([DTYPE_TAG, *number].into_iter().chain(sizes));
     let length = (description.len() as u32).to_le_bytes();
-    write_atomically(path, |file: &mut dyn Write| -> io::Result<()> {
+    write_atomically(path, |file| {
         for bytes in [
             &VERSION,
             bytemuck::cast_slice(words),

@@ -8,6 +8,7 @@ use crate::{Bags, DType, Dim, Feed, Graph, Variable, feed};
 pub(super) struct Batch {
     max_rows: usize,
     fields: Columns<i64>,
+    keys: Columns<i64>,
     numbers: Columns<f32>,
     texts: Vec<Text>,
 }
@@ -28,11 +29,13 @@ struct Text {
     max_ids: usize,
 }
 
-/// A batch as a graph sees it. A table may lack any of the three kinds.
+/// A batch as a graph sees it. A table may lack any of the four kinds.
 pub(super) struct Inputs<'g> {
     pub rows: Dim,
     /// `[rows, fields]`
     pub ids: Option<Variable<'g>>,
+    /// `[rows, keys]`
+    pub keys: Option<Variable<'g>>,
     /// `[rows, numbers]`
     pub numbers: Option<Variable<'g>>,
     pub texts: Vec<Bags<'g>>,
@@ -60,6 +63,7 @@ impl Batch {
         Self {
             max_rows,
             fields: Columns::new(layout.fields.len()),
+            keys: Columns::new(layout.keys),
             numbers: Columns::new(layout.numbers),
             texts: layout.texts.iter().enumerate().map(text).collect(),
         }
@@ -81,6 +85,7 @@ impl Batch {
         Inputs {
             rows,
             ids: columns("ids", DType::I64, self.fields.width),
+            keys: columns("keys", DType::I64, self.keys.width),
             numbers: columns("numbers", DType::F32, self.numbers.width),
             texts: self.texts.iter().enumerate().map(bags).collect(),
         }
@@ -95,13 +100,13 @@ impl Batch {
                 ids += bags.get(row).0.len();
                 ids <= text.max_ids
             };
-            // A row of another model's examples may not fit. The runtime then refuses it.
-            count = rows[..count].iter().take_while(fits).count().max(1);
+            count = rows[..count].iter().take_while(fits).count();
         }
         let taken;
         (taken, *rows) = rows.split_at(count);
 
         self.fields.gather(&examples.ids, taken);
+        self.keys.gather(&examples.keys, taken);
         self.numbers.gather(&examples.numbers, taken);
         for (text, bags) in self.texts.iter_mut().zip(&examples.texts) {
             text.ids.clear();
@@ -117,8 +122,9 @@ impl Batch {
     }
 
     pub fn feeds(&self) -> Vec<Feed<'_>> {
-        let mut feeds = Vec::new();
+        let mut feeds = Vec::with_capacity(8);
         feeds.extend((self.fields.width > 0).then(|| feed("ids", &self.fields.values)));
+        feeds.extend((self.keys.width > 0).then(|| feed("keys", &self.keys.values)));
         feeds.extend((self.numbers.width > 0).then(|| feed("numbers", &self.numbers.values)));
         for text in &self.texts {
             let [ids, offsets, weights] = &text.names;

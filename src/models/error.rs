@@ -5,7 +5,7 @@ use std::path::PathBuf;
 /// The result of working with a ready-made model.
 pub type Result<T> = std::result::Result<T, Error>;
 
-/// Why a model could not be trained, saved, loaded or run.
+/// Why a model could not be trained, saved, loaded or run. Messages name an option by its flag.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "each message says what its variant means")]
@@ -22,4 +22,10 @@ pub enum Error {
     Damaged(PathBuf),
     #[error("no label of the validation rows is among the training labels")]
     NoKnownLabel,
+    #[error("stopped, and saved {}; add --resume to go on", .0.display())]
+    Stopped(PathBuf),
+    #[error("{} holds an unfinished run; add --resume to go on with it, or delete it", .0.display())]
+    Unfinished(PathBuf),
+    #[error("{} is of a run that differed in {part}; resume that run as it was, or delete the file", path.display())]
+    OtherRun { path: PathBuf, part: &'static str },
 }

@@ -6,12 +6,12 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::head::Head;
-use super::model::{Design, copy_out};
-use super::network::Architecture;
+use super::model::Design;
+use super::network::{Architecture, KEYED};
 use super::{Error, Model, Result};
 use crate::data::{Encoder, Target};
 use crate::formats::Archive;
-use crate::{DType, Tensor};
+use crate::{Graph, Tensor, Weights};
 
 const FORMAT: &str = "model";
 const VERSION: u64 = 1;
@@ -20,26 +20,13 @@ const LABEL_MOMENTS: &str = "label.moments";
 impl Model {
     /// Writes the model. If that fails, a file already at `path` is left whole.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        let design = &self.design;
-        let mut archive = copy_out(&self.weights)?;
-        archive.metadata = json!({
-            "format": FORMAT,
-            "version": VERSION,
-            "architecture": design.architecture,
-        });
-        design.target.store(&mut archive);
-        design.encoder.store(&mut archive)?;
-        let moments = Tensor::new([2], &[design.head.mean, design.head.deviation])?;
-        archive.tensors.insert(LABEL_MOMENTS.into(), moments);
-        archive.metadata["checksum"] = checksum(&archive).into();
-        archive.metadata.sort_all_objects();
-        Ok(archive.write(path)?)
+        Ok(self.weights.save_with(path, &self.design.store()?)?)
     }
 
     /// Reads a model that this release or an earlier one saved.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        let mut archive = Archive::read(path)?;
+        let archive = Archive::read(path)?;
         if archive.metadata["format"] != FORMAT {
             return Err(Error::NotModel(path.into()));
         }
@@ -50,45 +37,37 @@ impl Model {
             let path = path.into();
             return Err(Error::Newer { path, version });
         }
-        let design = verified_design(&mut archive).ok_or_else(|| Error::Damaged(path.into()))?;
-        Self::new(design, &archive)
+        let design = Design::restore(&archive).ok_or_else(|| Error::Damaged(path.into()))?;
+        let g = Graph::new();
+        design.network(&g, &design.batch(1, None));
+        let weights = Weights::from_archive(&g, &archive)?;
+        Ok(Self { design, weights })
     }
 }
 
-fn verified_design(archive: &mut Archive) -> Option<Design> {
-    let recorded = archive.metadata.as_object_mut()?.remove("checksum")?;
-    if recorded != checksum(archive)? {
-        return None;
+impl Design {
+    pub fn store(&self) -> Result<Archive> {
+        let mut archive = Archive {
+            metadata: json!({"format": FORMAT, "version": VERSION, "architecture": self.architecture}),
+            ..Archive::default()
+        };
+        self.target.store(&mut archive);
+        self.encoder.store(&mut archive)?;
+        let moments = Tensor::new([2], &[self.head.mean, self.head.deviation])?;
+        archive.tensors.insert(LABEL_MOMENTS.into(), moments);
+        Ok(archive)
     }
-    let target = Target::restore(archive)?;
-    let moments = archive.tensors.get(LABEL_MOMENTS)?.as_slice().ok()?;
-    Some(Design {
-        head: Head::new(&target, moments.try_into().ok()?),
-        target,
-        encoder: Encoder::restore(archive)?,
-        architecture: Architecture::deserialize(&archive.metadata["architecture"]).ok()?,
-    })
-}
 
-/// The CRC-32 of the compact JSON with its keys sorted, and then of each tensor's name and bytes in
-/// name order. `None` if a tensor has a type that models do not use.
-fn checksum(archive: &Archive) -> Option<u32> {
-    fn bytes<T: crate::Element + bytemuck::Pod>(tensor: &Tensor) -> Option<&[u8]> {
-        tensor.as_slice::<T>().ok().map(bytemuck::cast_slice)
+    fn restore(archive: &Archive) -> Option<Self> {
+        let target = Target::restore(archive)?;
+        let moments = archive.tensors.get(LABEL_MOMENTS)?.as_slice().ok()?;
+        let keyed = archive.tensors.get(KEYED);
+        Some(Self {
+            head: Head::new(&target, moments.try_into().ok()?),
+            target,
+            encoder: Encoder::restore(archive)?,
+            architecture: Architecture::deserialize(&archive.metadata["architecture"]).ok()?,
+            keys: keyed.map_or(Some(0), |rows| rows.shape().first().copied())?,
+        })
     }
-    let mut metadata = archive.metadata.clone();
-    metadata.sort_all_objects();
-    let mut crc = crc32fast::Hasher::new();
-    crc.update(metadata.to_string().as_bytes());
-    for (name, tensor) in &archive.tensors {
-        crc.update(name.as_bytes());
-        crc.update(match tensor.dtype() {
-            DType::U8 => bytes::<u8>(tensor),
-            DType::I32 => bytes::<i32>(tensor),
-            DType::F32 => bytes::<f32>(tensor),
-            DType::F64 => bytes::<f64>(tensor),
-            _ => None,
-        }?);
-    }
-    Some(crc.finalize())
 }

@@ -1,7 +1,8 @@
 //! All that depends on the task: how scores become a loss, and how they become predictions.
 
-use crate::data::{Labels, Target, Task};
-use crate::{DType, Feed, Variable, feed, nn};
+use super::dataset::Answers;
+use crate::data::{Target, Task};
+use crate::{DType, Variable, nn};
 
 /// What a model says of one row.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -20,17 +21,10 @@ pub enum Prediction<'a> {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Head {
     pub task: Task,
-    classes: usize,
-    /// A numeric label is learned as `(label - mean) / deviation`.
+    pub classes: usize,
+    /// A label is learned as `(label - mean) / deviation`, which leaves a class as it is.
     pub mean: f64,
     pub deviation: f64,
-}
-
-/// One batch's labels, as the loss takes them.
-#[derive(Default)]
-pub(super) struct BatchLabels {
-    classes: Vec<i64>,
-    values: Vec<f32>,
 }
 
 impl Head {
@@ -43,11 +37,20 @@ impl Head {
         }
     }
 
-    pub fn fit(target: &Target, labels: &Labels) -> Self {
-        let Labels::Values(values) = labels else {
+    pub fn fit(target: &Target, answers: &Answers) -> Self {
+        if target.task() != Task::Regression {
             return Self::new(target, [0.0, 1.0]);
+        }
+        let total: f64 = answers.rows().map(|(_, weight)| weight).sum();
+        let mean_of = |term: &dyn Fn(f64) -> f64| {
+            answers
+                .rows()
+                .map(|(label, weight)| term(label) * weight)
+                .sum::<f64>()
+                / total
         };
-        let (mean, deviation) = mean_and_deviation(values);
+        let mean = mean_of(&|label| label);
+        let deviation = mean_of(&|label| (label - mean).powi(2)).sqrt();
         Self::new(
             target,
             [mean, if deviation > 0.0 { deviation } else { 1.0 }],
@@ -62,52 +65,48 @@ impl Head {
         }
     }
 
-    /// The scores of the best constant guess.
-    pub fn prior(&self, labels: &Labels) -> Vec<f32> {
-        let Labels::Classes(classes) = labels else {
+    /// The scores of the best constant guess, for rows whose mean weight is `unit`.
+    pub fn prior(&self, answers: &Answers, unit: f64) -> Vec<f32> {
+        if self.task == Task::Regression {
             return vec![0.0];
-        };
-        let counts = class_counts(classes).into_iter();
-        let logs: Vec<_> = counts.map(|count| libm::logf(count as f32)).collect();
+        }
+        // A sample may lack a rare class.
+        let mut counts = vec![0.5; self.classes];
+        answers
+            .rows()
+            .for_each(|(class, weight)| counts[class as usize] += weight / unit);
+        let logs: Vec<_> = counts
+            .into_iter()
+            .map(|count| libm::log(count) as f32)
+            .collect();
+        // Around zero, so that a class that is added later starts among the others.
+        let mean = logs.iter().sum::<f32>() / logs.len() as f32;
         match self.task {
             Task::Binary => vec![logs[1] - logs[0]],
-            _ => logs,
+            _ => logs.iter().map(|log| log - mean).collect(),
         }
     }
 
-    /// The summed loss of `scores`, which are shaped `[rows, scores]`.
-    pub fn loss<'g>(&self, scores: Variable<'g>) -> Variable<'g> {
-        let (g, rows) = (scores.graph(), scores.shape()[0]);
-        let losses = match self.task {
-            Task::Binary => nn::logistic_loss(scores, g.input("label", DType::F32, (rows, 1))),
-            Task::Multiclass => nn::softmax_loss(scores, g.input("label", DType::I64, [rows])),
-            // Half the square is the log loss of a normal guess, so one recipe serves every task.
-            Task::Regression => {
-                nn::squared_loss(scores, g.input("label", DType::F32, (rows, 1))) * 0.5
-            }
-        };
-        losses.sum()
+    /// What [`Head::losses`] takes for a label.
+    pub fn standardise(&self, label: f64) -> f32 {
+        ((label - self.mean) / self.deviation) as f32
     }
 
-    /// Feeds the labels of `rows`, all of which training has seen, to [`Head::loss`].
-    pub fn feed<'a>(&self, labels: &Labels, rows: &[usize], into: &'a mut BatchLabels) -> Feed<'a> {
-        into.classes.clear();
-        into.values.clear();
-        for &row in rows {
-            match labels {
-                Labels::Classes(classes) if self.task == Task::Binary => {
-                    into.values.push(f32::from(classes[row] == Some(1)));
-                }
-                Labels::Classes(classes) => into.classes.push(classes[row].map_or(-1, i64::from)),
-                Labels::Values(values) => {
-                    into.values
-                        .push(((values[row] - self.mean) / self.deviation) as f32);
-                }
-            }
-        }
+    /// Each row's loss, for `scores` shaped `[rows, scores]`.
+    pub fn losses<'g>(&self, scores: Variable<'g>, labels: Variable<'g>) -> Variable<'g> {
         match self.task {
-            Task::Multiclass => feed("label", &into.classes),
-            Task::Binary | Task::Regression => feed("label", &into.values),
+            Task::Binary => nn::logistic_loss(scores.reshape(labels.shape()), labels),
+            Task::Multiclass => nn::softmax_loss(scores, labels.cast(DType::I64)),
+            // Half the square is the log loss of a normal guess, so one recipe serves every task.
+            Task::Regression => nn::squared_loss(scores.reshape(labels.shape()), labels) * 0.5,
+        }
+    }
+
+    /// The mean of [`Head::losses`] as the log loss or the RMSE.
+    pub fn measure(&self, mean_loss: f64) -> f64 {
+        match self.task {
+            Task::Regression => self.deviation * (2.0 * mean_loss).sqrt(),
+            Task::Binary | Task::Multiclass => mean_loss,
         }
     }
 
@@ -120,33 +119,13 @@ impl Head {
         }
     }
 
-    pub fn read<'a>(&self, output: &'a [f32]) -> impl Iterator<Item = Prediction<'a>> {
-        output
-            .chunks(self.classes.max(1))
-            .map(|row| match self.task {
-                Task::Regression => {
-                    Prediction::Value(self.mean + self.deviation * f64::from(row[0]))
-                }
-                Task::Binary | Task::Multiclass => Prediction::Class {
-                    best: (0..row.len())
-                        .fold(0, |best, i| if row[i] > row[best] { i } else { best }),
-                    log_probabilities: row,
-                },
-            })
+    pub fn read<'a>(&self, row: &'a [f32]) -> Prediction<'a> {
+        match self.task {
+            Task::Regression => Prediction::Value(self.mean + self.deviation * f64::from(row[0])),
+            Task::Binary | Task::Multiclass => Prediction::Class {
+                best: (0..row.len()).fold(0, |best, i| if row[i] > row[best] { i } else { best }),
+                log_probabilities: row,
+            },
+        }
     }
-}
-
-pub(super) fn mean_and_deviation(values: &[f64]) -> (f64, f64) {
-    let count = values.len() as f64;
-    let mean = values.iter().sum::<f64>() / count;
-    let squares: f64 = values.iter().map(|value| (value - mean).powi(2)).sum();
-    (mean, (squares / count).sqrt())
-}
-
-/// How many rows have each class, up to the last class that occurs.
-pub(super) fn class_counts(classes: &[Option<u32>]) -> Vec<usize> {
-    let known = || classes.iter().flatten().map(|&class| class as usize);
-    let mut counts = vec![0; known().max().map_or(0, |last| last + 1)];
-    known().for_each(|class| counts[class] += 1);
-    counts
 }

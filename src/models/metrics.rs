@@ -2,13 +2,15 @@
 
 use std::fmt;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::Prediction;
-use crate::data::{Labels, Task};
+use super::dataset::Answers;
+use super::head::Head;
+use crate::data::Task;
 
 /// Measures over a whole set of rows. Those that do not apply are `None`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Metrics {
     /// How many rows were scored.
     pub rows: usize,
@@ -26,6 +28,19 @@ pub struct Metrics {
     pub rmse: Option<f64>,
 }
 
+/// A model's measures, with what is needed to judge them.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Evaluation {
+    /// Those of the model.
+    pub metrics: Metrics,
+    /// Those of the best constant guess for the same rows.
+    pub baseline: Metrics,
+    /// How many rows have a class that training never saw.
+    pub unseen_labels: usize,
+    /// Whether the rows had weights.
+    pub is_weighted: bool,
+}
+
 impl Metrics {
     /// The name and value of the measure that training lowers.
     pub fn loss(&self) -> Option<(&'static str, f64)> {
@@ -40,93 +55,153 @@ impl Metrics {
     }
 }
 
+/// A label may be on any scale.
+fn shown((name, value): (&str, f64)) -> String {
+    match name == "RMSE" && value > 0.0 && value < 0.01 {
+        true => format!("{value:.3e}"),
+        false => format!("{value:.4}"),
+    }
+}
+
 impl fmt::Display for Metrics {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} rows", self.rows)?;
-        self.named().try_for_each(|(name, value)| {
-            // A label may be on any scale.
-            match value > 0.0 && value < 0.01 && name == "RMSE" {
-                true => write!(f, ", {name} {value:.3e}"),
-                false => write!(f, ", {name} {value:.4}"),
-            }
-        })
+        self.named()
+            .try_for_each(|measure| write!(f, ", {} {}", measure.0, shown(measure)))
     }
 }
 
-/// Gathers predictions, a row at a time.
-pub(super) struct Tally<'a> {
-    labels: &'a Labels,
-    task: Task,
-    rows: usize,
-    hits: usize,
-    /// The rows that have a loss, and its sum.
-    known: usize,
-    loss: f64,
-    /// For a binary task, each row's log odds and whether it is positive.
-    ranked: Vec<(f32, bool)>,
+impl fmt::Display for Evaluation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let weighted = if self.is_weighted { "weighted " } else { "" };
+        write!(f, "{} {weighted}rows", self.metrics.rows)?;
+        for (measure, baseline) in self.metrics.named().zip(self.baseline.named()) {
+            write!(
+                f,
+                ", {} {} (baseline {})",
+                measure.0,
+                shown(measure),
+                shown(baseline)
+            )?;
+        }
+        Ok(())
+    }
 }
 
-impl<'a> Tally<'a> {
-    pub fn new(labels: &'a Labels, task: Task) -> Self {
+/// Gathers predictions, a row at a time. Its fractional sums are weighted.
+pub(super) struct Tally {
+    head: Head,
+    rows: usize,
+    unseen_labels: usize,
+    is_weighted: bool,
+    weight: f64,
+    hits: f64,
+    loss: f64,
+    classes: Vec<f64>,
+    /// The sums of numeric labels and of their squares, from the training mean.
+    moments: [f64; 2],
+    /// For a binary task, the log odds and the weight of each negative and of each positive row.
+    ranked: [Vec<(f32, f32)>; 2],
+}
+
+impl Tally {
+    pub const BYTES_PER_ROW: usize = size_of::<(f32, f32)>();
+
+    pub fn new(head: Head) -> Self {
         Self {
-            labels,
-            task,
+            head,
             rows: 0,
-            hits: 0,
-            known: 0,
+            unseen_labels: 0,
+            is_weighted: false,
+            weight: 0.0,
+            hits: 0.0,
             loss: 0.0,
-            ranked: Vec::new(),
+            classes: vec![0.0; head.classes],
+            moments: [0.0; 2],
+            ranked: Default::default(),
         }
     }
 
-    pub fn add(&mut self, row: usize, prediction: Prediction) {
+    pub fn add(&mut self, prediction: Prediction, answers: &Answers, row: usize) {
+        let (label, weight) = (answers.labels[row], answers.weight(row));
+        self.is_weighted |= !answers.weights.is_empty();
         self.rows += 1;
-        self.loss += match (self.labels, prediction) {
-            (Labels::Values(values), Prediction::Value(guess)) => (values[row] - guess).powi(2),
-            (
-                Labels::Classes(classes),
-                Prediction::Class {
-                    best,
-                    log_probabilities: logs,
-                },
-            ) => {
-                let Some(class) = classes[row].map(|class| class as usize) else {
-                    return;
-                };
-                self.hits += usize::from(best == class);
-                if self.task == Task::Binary {
-                    self.ranked.push((logs[1] - logs[0], class == 1));
-                }
-                -f64::from(logs[class])
+        self.weight += weight;
+        match prediction {
+            _ if label.is_nan() => self.unseen_labels += 1,
+            Prediction::Value(guess) => {
+                let offset = label - self.head.mean;
+                self.loss += weight * (label - guess).powi(2);
+                self.moments[0] += weight * offset;
+                self.moments[1] += weight * offset * offset;
             }
-            _ => return,
-        };
-        self.known += 1;
+            Prediction::Class {
+                best,
+                log_probabilities: logs,
+            } => {
+                let class = label as usize;
+                self.hits += weight * f64::from(best == class);
+                self.loss -= weight * f64::from(logs[class]);
+                self.classes[class] += weight;
+                if self.head.task == Task::Binary {
+                    self.ranked[class].push((logs[1] - logs[0], weight as f32));
+                }
+            }
+        }
     }
 
-    pub fn finish(mut self) -> Metrics {
-        let loss = (self.known > 0).then(|| self.loss / self.known as f64);
-        let has_classes = self.task != Task::Regression;
-        Metrics {
+    pub fn finish(mut self) -> Evaluation {
+        let per = |sum: f64, weight: f64| (weight > 0.0).then(|| sum / weight);
+        let mut metrics = Metrics {
             rows: self.rows,
-            auc: auc(&mut self.ranked),
-            accuracy: has_classes.then(|| self.hits as f64 / self.rows as f64),
-            log_loss: loss.filter(|_| has_classes),
-            rmse: loss.filter(|_| !has_classes).map(f64::sqrt),
+            ..Metrics::default()
+        };
+        let mut baseline = metrics;
+        if self.head.task == Task::Regression {
+            let [sum, squares] = self.moments;
+            let spread = (squares - sum * (sum / self.weight)).max(0.0);
+            metrics.rmse = per(self.loss, self.weight).map(f64::sqrt);
+            baseline.rmse = per(spread, self.weight).map(f64::sqrt);
+        } else {
+            let known: f64 = self.classes.iter().sum();
+            let present = self.classes.iter().filter(|&&weight| weight > 0.0);
+            let entropy = present
+                .map(|weight| weight * libm::log(known / weight))
+                .sum();
+            metrics.auc = auc(&mut self.ranked);
+            metrics.accuracy = per(self.hits, self.weight);
+            metrics.log_loss = per(self.loss, known);
+            baseline.auc = metrics.auc.and(Some(0.5));
+            baseline.accuracy = per(
+                self.classes.iter().copied().fold(0.0, f64::max),
+                self.weight,
+            );
+            baseline.log_loss = per(entropy, known);
+        }
+        Evaluation {
+            metrics,
+            baseline,
+            unseen_labels: self.unseen_labels,
+            is_weighted: self.is_weighted,
         }
     }
 }
 
 /// The share of pairs of a positive and a negative row that are in order. A tie counts half.
-fn auc(ranked: &mut [(f32, bool)]) -> Option<f64> {
-    ranked.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
-    let (mut positives, mut negatives, mut ordered) = (0.0, 0.0, 0.0);
-    for tied in ranked.chunk_by(|a, b| a.0 == b.0) {
-        let positive = tied.iter().filter(|row| row.1).count() as f64;
-        let negative = tied.len() as f64 - positive;
-        ordered += positive * (negatives + negative / 2.0);
-        positives += positive;
-        negatives += negative;
+fn auc(ranked: &mut [Vec<(f32, f32)>; 2]) -> Option<f64> {
+    let total = |rows: &[(f32, f32)]| rows.iter().map(|row| f64::from(row.1)).sum::<f64>();
+    let [negatives, positives] = ranked.each_mut().map(|rows| {
+        rows.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+        &rows[..]
+    });
+    let (mut rest, mut below, mut ordered) = (negatives, 0.0, 0.0);
+    for tied in positives.chunk_by(|a, b| a.0 == b.0) {
+        let lower;
+        (lower, rest) = rest.split_at(rest.iter().take_while(|row| row.0 < tied[0].0).count());
+        below += total(lower);
+        let equal = rest.iter().take_while(|row| row.0 == tied[0].0).count();
+        ordered += total(tied) * (below + total(&rest[..equal]) / 2.0);
     }
-    (positives * negatives > 0.0).then(|| ordered / (positives * negatives))
+    let pairs = total(negatives) * total(positives);
+    (pairs > 0.0).then(|| ordered / pairs)
 }

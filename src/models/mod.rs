@@ -1,26 +1,35 @@
 //! Ready-made models for tables (RFC 0011).
 //!
-//! A [`Training`] fits a [`Model`] to a table, and a [`Scorer`] runs that model on other rows.
+//! A [`Training`] fits a [`Model`] to a corpus, and a [`Scorer`] runs that model on other rows.
 //!
 //! Everything here is built from the crate's public API, and nothing here prints.
 
 mod batch;
+mod checkpoint;
 mod dataset;
+mod embeddings;
 mod error;
 mod file;
 mod head;
 mod learner;
+mod memory;
 mod metrics;
 mod model;
 mod network;
+mod run;
 mod scorer;
+mod start;
+mod supply;
 mod training;
 
-pub use dataset::Dataset;
+pub use checkpoint::Checkpoints;
+pub use embeddings::{Embedding, Embeddings};
 pub use error::{Error, Result};
 pub use head::Prediction;
-pub use metrics::Metrics;
+pub use memory::Memory;
+pub use metrics::{Evaluation, Metrics};
 pub use model::Model;
 pub use network::Family;
+pub use run::{Epoch, Progress, Trained};
 pub use scorer::Scorer;
-pub use training::{Memory, Progress, Recipe, Trained, Training};
+pub use training::{Recipe, Training};

@@ -3,10 +3,10 @@
 use super::batch::Batch;
 use super::head::Head;
 use super::network::{Architecture, Network};
-use super::{Dataset, Result, Scorer};
-use crate::data::{Encoder, Table, Target};
+use super::{Result, Scorer};
+use crate::data::{Encoder, Examples, Target};
 use crate::formats::Archive;
-use crate::{Graph, Predictor, Settings, Variable, Weights};
+use crate::{Graph, Predictor, Settings, Weights};
 
 const SCORED_AT_ONCE: usize = 512;
 
@@ -17,32 +17,28 @@ pub struct Model {
 }
 
 /// A model apart from its weights.
+#[derive(Clone)]
 pub(super) struct Design {
     pub target: Target,
     pub encoder: Encoder,
     pub head: Head,
     pub architecture: Architecture,
+    /// The capacity of the keyed table.
+    pub keys: usize,
 }
 
 impl Model {
-    pub(super) fn new(design: Design, weights: &Archive) -> Result<Self> {
-        let g = Graph::new();
-        design.scoring_graph(&g);
-        let weights = Weights::from_archive(&g, weights)?;
-        Ok(Self { design, weights })
-    }
-
     /// The label that the model predicts.
     pub fn target(&self) -> &Target {
         &self.design.target
     }
 
-    /// What turns a table into examples for [`Scorer::predict`].
+    /// What turns rows into examples. It names the columns that prediction reads.
     pub fn encoder(&self) -> &Encoder {
         &self.design.encoder
     }
 
-    /// The columns that [`Model::dataset`] reads: the encoder's and the label.
+    /// The columns that [`Scorer::evaluate`] needs: the encoder's and the label.
     pub fn columns(&self) -> Vec<&str> {
         self.design.columns()
     }
@@ -52,21 +48,16 @@ impl Model {
         self.design.head.deviation
     }
 
-    /// Encodes a labelled table for [`Scorer::evaluate`].
-    pub fn dataset(&self, table: &Table) -> Result<Dataset> {
-        self.design.dataset(table)
-    }
-
     /// Compiles the model to run on `threads` threads. Scorers share the model's weights.
     pub fn scorer(&self, threads: usize) -> Result<Scorer> {
-        let g = Graph::new();
-        let (batch, output) = self.design.scoring_graph(&g);
         let settings = Settings {
             threads,
             ..Settings::default()
         };
-        let predictor = Predictor::with_settings([output], &self.weights, &settings)?;
-        Ok(Scorer::new(predictor, batch, self.design.head))
+        let batch = self.design.batch(SCORED_AT_ONCE, None);
+        Scorer::new(&self.design, batch, |outputs| {
+            Predictor::with_settings(outputs, &self.weights, &settings)
+        })
     }
 }
 
@@ -75,25 +66,12 @@ impl Design {
         [self.encoder.columns(), vec![self.target.name()]].concat()
     }
 
-    pub fn dataset(&self, table: &Table) -> Result<Dataset> {
-        Dataset::encode(table, &self.encoder, &self.target)
+    pub fn batch(&self, rows: usize, known: Option<&Examples>) -> Batch {
+        Batch::new(&self.encoder.layout(), rows, known)
     }
 
     pub fn network<'g>(&self, g: &'g Graph, batch: &Batch) -> Network<'g> {
-        let layout = self.encoder.layout();
-        Network::new(
-            g,
-            batch.inputs(g),
-            &layout,
-            &self.architecture,
-            self.head.scores(),
-        )
-    }
-
-    fn scoring_graph<'g>(&self, g: &'g Graph) -> (Batch, Variable<'g>) {
-        let batch = Batch::new(&self.encoder.layout(), SCORED_AT_ONCE, None);
-        let output = self.head.output(self.network(g, &batch).scores);
-        (batch, output)
+        Network::new(g, &batch.inputs(g), self)
     }
 }
 

@@ -6,10 +6,17 @@
 use serde::{Deserialize, Serialize};
 
 use super::batch::Inputs;
+use super::model::Design;
 use crate::data::Layout;
-use crate::{Graph, Init, Variable};
+use crate::{Bags, Graph, Init, Keyed, Variable};
 
 pub(super) const BIAS: &str = "bias";
+pub(super) const FIELD_WEIGHTS: &str = "linear.fields";
+pub(super) const FIELD_VECTORS: &str = "vectors.fields";
+/// A key's row is its vector and then its weights, so that one probe finds both.
+pub(super) const KEYED: &str = "keyed";
+/// One optimizer serves that row. Reading the vector at this scale makes its steps larger.
+pub(super) const KEYED_SCALE: f32 = 2.0;
 
 /// What a model adds to its linear part.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -41,7 +48,7 @@ pub(super) enum Architecture {
 
 impl Architecture {
     pub fn new(family: Family, layout: &Layout) -> Self {
-        let has_pairs = layout.fields.len() + layout.texts.len() > 1;
+        let has_pairs = layout.fields.len() + layout.keys + layout.texts.len() > 1;
         match family {
             Family::Fm if has_pairs => Self::Fm { width: 8 },
             Family::Fm | Family::Linear => Self::Linear,
@@ -52,6 +59,14 @@ impl Architecture {
             },
         }
     }
+
+    /// The length of a value's vector.
+    pub fn width(&self) -> usize {
+        match self {
+            Self::Linear => 0,
+            Self::Fm { width } | Self::Deep { width, .. } => *width,
+        }
+    }
 }
 
 /// Parameters of one role are trained alike.
@@ -59,6 +74,7 @@ impl Architecture {
 pub(super) enum Role {
     FieldWeights,
     FieldVectors,
+    Keyed,
     TextWeights,
     TextVectors,
     Dense,
@@ -68,40 +84,38 @@ pub(super) struct Network<'g> {
     /// `[rows, scores]`
     pub scores: Variable<'g>,
     pub ids: Option<Variable<'g>>,
+    /// Each key's slot in the keyed table.
+    pub slots: Option<Variable<'g>>,
     pub parameters: Vec<(Role, Variable<'g>)>,
     /// What the batch read from each table of fields, shaped `[rows, fields, width]`.
     pub lookups: Vec<(Role, Variable<'g>)>,
 }
 
 impl<'g> Network<'g> {
-    pub fn new(
-        g: &'g Graph,
-        inputs: Inputs<'g>,
-        layout: &Layout,
-        architecture: &Architecture,
-        scores: usize,
-    ) -> Self {
+    pub fn new(g: &'g Graph, inputs: &Inputs<'g>, design: &Design) -> Self {
         let mut builder = Builder {
             g,
-            inputs: &inputs,
-            layout,
-            scores,
+            inputs,
+            layout: design.encoder.layout(),
+            scores: design.head.scores(),
+            width: design.architecture.width(),
+            vectors: Vec::new(),
+            slots: None,
             parameters: Vec::new(),
             lookups: Vec::new(),
         };
-        let linear = builder.linear();
-        let scores = match architecture {
+        let linear = builder.linear(design.keys);
+        let scores = match &design.architecture {
             Architecture::Linear => linear,
-            Architecture::Fm { width } => linear + builder.pairs(*width),
+            Architecture::Fm { .. } => linear + builder.pairs(),
             Architecture::Deep {
-                width,
-                text_width,
-                hidden,
-            } => linear + builder.deep(*width, *text_width, hidden),
+                text_width, hidden, ..
+            } => linear + builder.deep(*text_width, hidden),
         };
         Self {
             scores,
             ids: inputs.ids,
+            slots: builder.slots,
             parameters: builder.parameters,
             lookups: builder.lookups,
         }
@@ -111,49 +125,96 @@ impl<'g> Network<'g> {
 struct Builder<'a, 'g> {
     g: &'g Graph,
     inputs: &'a Inputs<'g>,
-    layout: &'a Layout,
+    layout: Layout,
     scores: usize,
+    width: usize,
+    /// Those of the keys and of the fields, each shaped `[rows, columns, width]`.
+    vectors: Vec<Variable<'g>>,
+    slots: Option<Variable<'g>>,
     parameters: Vec<(Role, Variable<'g>)>,
     lookups: Vec<(Role, Variable<'g>)>,
 }
 
 impl<'g> Builder<'_, 'g> {
-    fn linear(&mut self) -> Variable<'g> {
+    fn linear(&mut self, capacity: usize) -> Variable<'g> {
         let width = self.scores;
-        let mut sum = self.parameter(Role::Dense, BIAS, [1, width], Init::Zeros);
-        if let Some(weights) = self.fields(Role::FieldWeights, "linear", width, Init::Zeros) {
-            sum = sum + weights.sum_axis(1);
-        }
-        if let Some(numbers) = self.inputs.numbers {
+        let bias = self.parameter(Role::Dense, BIAS, [1, width], Init::Zeros);
+        let fields = self.fields(Role::FieldWeights, FIELD_WEIGHTS, width, Init::Zeros);
+        let keys = self.inputs.keys.map(|keys| self.keyed(keys, capacity));
+        let numbers = self.inputs.numbers.map(|numbers| {
             let shape = [self.layout.numbers, width];
-            sum = sum
-                + numbers.matmul(self.parameter(Role::Dense, "linear.numbers", shape, Init::Zeros));
-        }
+            numbers.matmul(self.parameter(Role::Dense, "linear.numbers", shape, Init::Zeros))
+        });
         let texts = self.texts(Role::TextWeights, "linear", width, Init::Zeros);
-        texts.into_iter().fold(sum, |sum, text| sum + text)
+        let terms = [fields.map(|weights| weights.sum_axis(1)), keys, numbers];
+        terms
+            .into_iter()
+            .flatten()
+            .chain(texts)
+            .fold(bias, |sum, term| sum + term)
+    }
+
+    /// Returns the sum of the keys' weights, and keeps their vectors.
+    fn keyed(&mut self, keys: Variable<'g>, capacity: usize) -> Variable<'g> {
+        let (width, whole) = (self.width, self.width + self.scores);
+        let init = if width == 0 {
+            Init::Zeros
+        } else {
+            Init::Uniform(0.02)
+        };
+        let table = self
+            .g
+            .keyed_table(KEYED, Keyed::new(capacity.max(1), whole, init));
+        self.parameters.push((Role::Keyed, table.parameter()));
+        self.slots = Some(table.slots(keys));
+        if width == 0 {
+            return table.bag_sum(Bags::fixed(keys));
+        }
+        let rows = table.lookup(keys);
+        self.vectors
+            .push(rows.slice(2, 0..width) * f64::from(KEYED_SCALE));
+        rows.slice(2, width..whole).sum_axis(1)
     }
 
     /// The sum of all pairs' products is half of (the sum squared, less the sum of squares).
-    fn pairs(&mut self, width: usize) -> Variable<'g> {
-        let (fields, texts) = self.vectors(width, width);
-        let texts = texts.into_iter().map(|text| text.unsqueeze(1));
-        let vectors = Variable::concat(&fields.into_iter().chain(texts).collect::<Vec<_>>(), 1);
+    fn pairs(&mut self) -> Variable<'g> {
+        let texts = self
+            .embed(self.width)
+            .into_iter()
+            .map(|text| text.unsqueeze(1));
+        let vectors = Variable::concat(
+            &Vec::from_iter(self.vectors.iter().copied().chain(texts)),
+            1,
+        );
         let pairs = (vectors.sum_axis(1).square() - vectors.square().sum_axis(1)) * 0.5;
-        let init = Init::Normal(1.0);
-        pairs.matmul(self.parameter(Role::Dense, "output", [width, self.scores], init))
+        pairs.matmul(self.parameter(
+            Role::Dense,
+            "output",
+            [self.width, self.scores],
+            Init::Normal(1.0),
+        ))
     }
 
-    fn deep(&mut self, width: usize, text_width: usize, hidden: &[usize]) -> Variable<'g> {
-        let (fields, texts) = self.vectors(width, text_width);
-        let field_width = self.layout.fields.len() * width;
-        let mut inputs = field_width + self.layout.numbers + texts.len() * text_width;
-        let fields = fields.map(|vectors| vectors.reshape((self.inputs.rows, field_width)));
-        let parts: Vec<_> = fields
-            .into_iter()
+    fn deep(&mut self, text_width: usize, hidden: &[usize]) -> Variable<'g> {
+        let texts = self.embed(text_width);
+        let Layout {
+            fields,
+            keys,
+            numbers,
+            ..
+        } = &self.layout;
+        let mut inputs = (fields.len() + keys) * self.width + numbers + texts.len() * text_width;
+        let flat = |vectors: &Variable<'g>| {
+            let columns = vectors.dim(1).as_constant().unwrap_or(0);
+            vectors.reshape((self.inputs.rows, columns * self.width))
+        };
+        let parts = self
+            .vectors
+            .iter()
+            .map(flat)
             .chain(self.inputs.numbers)
-            .chain(texts)
-            .collect();
-        let mut x = Variable::concat(&parts, 1);
+            .chain(texts);
+        let mut x = Variable::concat(&Vec::from_iter(parts), 1);
         for (layer, &outputs) in hidden.iter().enumerate() {
             let mut parameter = |part, height| {
                 let init = Init::Uniform((inputs as f64).sqrt().recip());
@@ -176,43 +237,30 @@ impl<'g> Builder<'_, 'g> {
         ))
     }
 
-    fn vectors(
-        &mut self,
-        width: usize,
-        text_width: usize,
-    ) -> (Option<Variable<'g>>, Vec<Variable<'g>>) {
+    /// Keeps the fields' vectors, and returns the texts'.
+    fn embed(&mut self, text_width: usize) -> Vec<Variable<'g>> {
         let init = Init::Normal(0.05);
-        (
-            self.fields(Role::FieldVectors, "vectors", width, init.clone()),
-            self.texts(Role::TextVectors, "vectors", text_width, init),
-        )
+        let fields = self.fields(Role::FieldVectors, FIELD_VECTORS, self.width, init.clone());
+        self.vectors.extend(fields);
+        self.texts(Role::TextVectors, "vectors", text_width, init)
     }
 
     /// `[rows, fields, width]`
     fn fields(&mut self, role: Role, name: &str, width: usize, init: Init) -> Option<Variable<'g>> {
         let ids = self.inputs.ids?;
-        let table = self.parameter(
-            role,
-            &format!("{name}.fields"),
-            [self.layout.rows(), width],
-            init,
-        );
-        let rows = table.lookup(ids);
+        let rows = self
+            .parameter(role, name, [self.layout.rows(), width], init)
+            .lookup(ids);
         self.lookups.push((role, rows));
         Some(rows)
     }
 
-    /// `[rows, width]` for each text column.
+    /// `[rows, width]` for each text or list column.
     fn texts(&mut self, role: Role, name: &str, width: usize, init: Init) -> Vec<Variable<'g>> {
-        let columns = self.layout.texts.iter().zip(&self.inputs.texts).enumerate();
-        let sums = columns.map(|(index, (&height, &bags))| {
-            self.parameter(
-                role,
-                &format!("{name}.text.{index}"),
-                [height, width],
-                init.clone(),
-            )
-            .bag_sum(bags)
+        let sums = self.inputs.texts.iter().enumerate().map(|(index, &bags)| {
+            let shape = [self.layout.texts[index].max(1), width];
+            self.parameter(role, &format!("{name}.text.{index}"), shape, init.clone())
+                .bag_sum(bags)
         });
         sums.collect()
     }

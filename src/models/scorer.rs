@@ -1,44 +1,95 @@
 //! Running a model on rows.
 
+use std::borrow::Borrow;
+
 use super::batch::Batch;
+use super::dataset::{Answers, Dataset};
 use super::head::Head;
 use super::metrics::Tally;
-use super::{Dataset, Metrics, Prediction, Result};
-use crate::Predictor;
-use crate::data::Examples;
+use super::model::Design;
+use super::{Evaluation, Prediction, Result};
+use crate::data::{self, Examples, Gap, Table, Target, Writer};
+use crate::{Graph, Predictor, Variable};
 
-/// A compiled model. It takes examples that its own model has encoded, and no others.
+/// A compiled model, with buffers for one thread's use.
 pub struct Scorer {
+    target: Target,
+    writer: Writer,
+    compiled: Compiled,
+}
+
+struct Compiled {
     predictor: Predictor,
     batch: Batch,
     head: Head,
+    /// For each keyed column, the keys so far that had no row.
+    unseen_keys: Vec<usize>,
 }
 
 impl Scorer {
-    pub(super) fn new(predictor: Predictor, batch: Batch, head: Head) -> Self {
-        Self {
-            predictor,
-            batch,
-            head,
+    pub(super) fn new(
+        design: &Design,
+        batch: Batch,
+        compile: impl FnOnce(Vec<Variable>) -> crate::Result<Predictor>,
+    ) -> Result<Self> {
+        let g = Graph::new();
+        let network = design.network(&g, &batch);
+        let outputs = [design.head.output(network.scores)]
+            .into_iter()
+            .chain(network.slots);
+        Ok(Self {
+            target: design.target.clone(),
+            writer: Writer::new(&design.encoder, 1),
+            compiled: Compiled {
+                predictor: compile(outputs.collect())?,
+                batch,
+                head: design.head,
+                unseen_keys: vec![0; design.encoder.layout().keys],
+            },
+        })
+    }
+
+    /// Predicts for one row, whose cells are in the order of the encoder's
+    /// [`columns`](data::Encoder::columns). An empty cell is a missing value.
+    pub fn score(&mut self, cells: &[&str]) -> Result<Prediction<'_>> {
+        self.writer.clear();
+        self.writer.push_row(cells)?;
+        let head = self.compiled.head;
+        let (_, output) = self.compiled.step(self.writer.examples(), &mut &[0][..])?;
+        Ok(head.read(output))
+    }
+
+    /// Calls `each` with the prediction for every row of `table`, in order.
+    pub fn predict(
+        &mut self,
+        table: &Table,
+        mut each: impl FnMut(usize, Prediction),
+    ) -> Result<()> {
+        self.writer.clear();
+        self.writer.push_table(table)?;
+        let rows = Vec::from_iter(0..table.rows());
+        self.compiled.run(self.writer.examples(), &rows, &mut each)
+    }
+
+    /// Compares the predictions with the labels, over the rows of all `tables` at once.
+    pub fn evaluate(
+        &mut self,
+        tables: impl IntoIterator<Item = data::Result<impl Borrow<Table>>>,
+    ) -> Result<Evaluation> {
+        let mut tally = Tally::new(self.compiled.head);
+        for table in tables {
+            let table = table?;
+            let answers = Answers::of(&self.target, table.borrow())?;
+            self.predict(table.borrow(), |row, prediction| {
+                tally.add(prediction, &answers, row)
+            })?;
         }
-    }
-
-    /// Calls `each` with the prediction for every row, in order.
-    pub fn predict(&mut self, examples: &Examples, mut each: impl FnMut(Prediction)) -> Result<()> {
-        let rows: Vec<_> = (0..examples.rows).collect();
-        self.run(examples, &rows, |_, prediction| each(prediction))
-    }
-
-    /// Predicts for one row, whose cells are in the order of the encoder's columns.
-    pub fn score(&mut self, _cells: &[&str]) -> Result<Prediction<'_>> {
-        todo!()
-    }
-
-    /// Compares the predictions with the labels, over all rows at once.
-    pub fn evaluate(&mut self, dataset: &Dataset) -> Result<Metrics> {
-        let mut tally = Tally::new(&dataset.labels, self.head.task);
-        self.tally(dataset, &dataset.all_rows(), &mut tally)?;
         Ok(tally.finish())
+    }
+
+    /// The columns that have had missing or unseen values, in all that this scorer has been given.
+    pub fn gaps(&self) -> Vec<Gap> {
+        self.writer.gaps(&self.compiled.unseen_keys)
     }
 
     pub(super) fn tally(
@@ -47,24 +98,45 @@ impl Scorer {
         rows: &[usize],
         tally: &mut Tally,
     ) -> Result<()> {
-        self.run(&dataset.examples, rows, |row, prediction| {
-            tally.add(row, prediction)
-        })
+        self.compiled
+            .run(&dataset.examples, rows, &mut |row, prediction| {
+                tally.add(prediction, &dataset.answers, row);
+            })
     }
+}
 
+impl Compiled {
     fn run(
         &mut self,
         examples: &Examples,
         mut rows: &[usize],
-        mut each: impl FnMut(usize, Prediction),
+        each: &mut dyn FnMut(usize, Prediction),
     ) -> Result<()> {
+        let head = self.head;
         while !rows.is_empty() {
-            let taken = self.batch.fill(examples, &mut rows);
-            let outputs = self.predictor.run(&self.batch.feeds())?;
-            for (&row, prediction) in taken.iter().zip(self.head.read(outputs.values(0)?)) {
-                each(row, prediction);
+            let (taken, output) = self.step(examples, &mut rows)?;
+            for (&row, output) in taken.iter().zip(output.chunks(output.len() / taken.len())) {
+                each(row, head.read(output));
             }
         }
         Ok(())
+    }
+
+    /// Runs one batch from the front of `rows`. Returns those rows, and the network's output.
+    fn step<'r>(
+        &mut self,
+        examples: &Examples,
+        rows: &mut &'r [usize],
+    ) -> Result<(&'r [usize], &[f32])> {
+        let taken = self.batch.fill(examples, rows);
+        let outputs = self.predictor.run(&self.batch.feeds())?;
+        if let columns @ 1.. = self.unseen_keys.len() {
+            for slots in outputs.values::<i64>(1)?.chunks(columns) {
+                for (unseen, &slot) in self.unseen_keys.iter_mut().zip(slots) {
+                    *unseen += usize::from(slot < 0);
+                }
+            }
+        }
+        Ok((taken, outputs.values(0)?))
     }
 }

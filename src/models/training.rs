@@ -1,24 +1,19 @@
-//! Deciding how long to train, and on which rows.
-
-use std::fmt;
-
-use fastrand::Rng;
+//! Making an input ready to train on.
 
 use super::batch::Batch;
+use super::dataset::{Answers, Dataset};
 use super::head::Head;
-use super::learner::{Learner, Setup};
-use super::metrics::Tally;
 use super::model::Design;
 use super::network::Architecture;
-use super::{Dataset, Error, Family, Metrics, Model, Result};
-use crate::data::{Encoder, Schema, Table};
-use crate::formats::Archive;
-use crate::{MemoryPlan, Settings};
+use super::start::Start;
+use super::supply::Supply;
+use super::{Checkpoints, Error, Family, Model, Result};
+use crate::Settings;
+use crate::data::{Corpus, Encoder, Schema, Windows};
 
-const MAX_EPOCHS: usize = 30;
-/// The search ends after this many epochs that fail to lower the best loss by `MIN_GAIN` of it.
-const PATIENCE: usize = 3;
-const MIN_GAIN: f64 = 0.001;
+/// By default, the keyed table with its index and optimizer state takes at most this.
+const MAX_KEYED_BYTES: usize = 512 << 20;
+const INDEX_BYTES_PER_KEY: usize = 32;
 
 /// The choices that a user can make about training.
 #[derive(Clone, Copy, Debug)]
@@ -27,8 +22,10 @@ pub struct Recipe {
     pub family: Family,
     /// Passes over all rows, with none held out. With validation rows, the most passes.
     pub epochs: Option<usize>,
-    /// Rows in a step. By default a 32nd of the table, up to 512.
+    /// Rows in a step. By default a 32nd of the rows up to 512, and up to 2,048 for millions.
     pub batch: Option<usize>,
+    /// How many values of keyed columns can have a row. By default it is estimated from the sample.
+    pub keys: Option<usize>,
     /// Sets the first weights, the held-out rows and the order of rows.
     pub seed: u64,
     /// Changes the time that training takes, and nothing else.
@@ -42,203 +39,137 @@ impl Default for Recipe {
             family: Family::default(),
             epochs: None,
             batch: None,
+            keys: None,
             seed,
             threads,
         }
     }
 }
 
-/// What training has just done.
-#[derive(Clone, Copy, Debug)]
-#[expect(missing_docs, reason = "each variant's sentence names its fields")]
-pub enum Progress {
-    /// The current pass has been through `done` of its `of` rows.
-    Rows { done: usize, of: usize },
-    /// Epoch number `epoch` has ended, and gives these `metrics` on rows that it did not train on.
-    Measured { epoch: usize, metrics: Metrics },
-    /// Epoch number `epoch` of `of` over all rows has ended.
-    Fitted { epoch: usize, of: usize },
-}
-
-/// The result of training.
-pub struct Trained {
-    /// The model.
-    pub model: Model,
-    /// How many epochs it had.
-    pub epochs: usize,
-    /// The measures on the held-out or validation rows after that many epochs.
-    pub held_out: Option<Metrics>,
-}
-
-/// The bytes that training holds at once.
-pub struct Memory {
-    /// The encoded rows and their order.
-    pub rows: usize,
-    /// The runtime's plan for a step.
-    pub step: MemoryPlan,
-}
-
-impl Memory {
-    /// Everything, with one plain copy of the weights, which becomes the model.
-    pub fn total(&self) -> usize {
-        self.rows + self.step.total() + self.step.weights
-    }
-}
-
-impl fmt::Display for Memory {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let model = self.step.weights;
-        let [total, rows, model, rest] = [
-            self.total(),
-            self.rows,
-            model,
-            self.total() - self.rows - model,
-        ]
-        .map(|bytes| bytes as f64 / f64::from(1 << 20));
-        write!(
-            f,
-            "{total:.1} MiB: {rows:.1} for the rows, {model:.1} for the model, {rest:.1} to train it"
-        )
-    }
-}
-
-/// A table made ready for training. It keeps the encoded rows, so the table can be dropped.
+/// An input made ready for [`Training::run`]. No weights are allocated until then.
 pub struct Training {
-    setup: Setup,
-    validation: Option<Dataset>,
+    pub(super) design: Design,
+    pub(super) supply: Supply,
+    pub(super) recipe: Recipe,
+    pub(super) batch: Batch,
+    pub(super) prior: Vec<f32>,
+    pub(super) mean_weight: f64,
+    pub(super) start: Option<Start>,
+    pub(super) validation: Option<Windows>,
+    pub(super) checkpoints: Option<Checkpoints>,
+    /// What the sample took as text, and what each of its rows takes when encoded.
+    pub(super) sample_bytes: usize,
+    pub(super) row_bytes: usize,
 }
 
 impl Training {
-    /// Fits an encoder to `table` and encodes it. No weights are allocated yet.
-    pub fn new(table: &Table, schema: &Schema, recipe: Recipe) -> Result<Self> {
-        let (target, encoder) = (schema.target.clone(), Encoder::fit(table, schema)?);
-        let dataset = Dataset::encode(table, &encoder, &target)?;
-        let layout = encoder.layout();
-        let rows = recipe.batch.unwrap_or((table.rows() / 32).min(512));
-        let batch = Batch::new(
-            &layout,
-            rows.clamp(1, table.rows()),
-            Some(&dataset.examples),
+    /// Fits an encoder to the sample of `corpus`.
+    pub fn new(corpus: Corpus, schema: &Schema, recipe: Recipe) -> Result<Self> {
+        let (target, encoder) = (
+            schema.target.clone(),
+            Encoder::fit(corpus.sample(), schema)?,
         );
         let design = Design {
-            head: Head::fit(&target, &dataset.labels),
-            architecture: Architecture::new(recipe.family, &layout),
+            head: Head::fit(&target, &Answers::of(&target, corpus.sample())?),
+            architecture: Architecture::new(recipe.family, &encoder.layout()),
             target,
             encoder,
+            keys: 0,
         };
-        let setup = Setup {
-            design,
-            dataset,
-            recipe,
-            batch,
+        Self::prepare(corpus, design, None, recipe)
+    }
+
+    /// Goes on from a finished model, which gains the new values and classes of `corpus`. It keeps
+    /// its family, whatever the recipe's.
+    pub fn from_model(corpus: Corpus, model: &Model, recipe: Recipe) -> Result<Self> {
+        let (old, target) = (&model.design, corpus.extend(model.target())?);
+        let design = Design {
+            head: Head::new(&target, [old.head.mean, old.head.deviation]),
+            target,
+            encoder: old.encoder.extended(corpus.sample())?,
+            ..old.clone()
         };
+        Self::prepare(corpus, design, Some(Start::new(model)?), recipe)
+    }
+
+    fn prepare(
+        corpus: Corpus,
+        mut design: Design,
+        start: Option<Start>,
+        recipe: Recipe,
+    ) -> Result<Self> {
+        let (sample, windows) = corpus.into_parts();
+        let dataset = Dataset::encode(&design, [Ok(&sample)], sample.rows())?;
+        let key_bytes =
+            INDEX_BYTES_PER_KEY + 8 * (design.architecture.width() + design.head.scores());
+        let new_keys = (design.encoder.expected_keys(&sample)? * 3 / 2 + 1024)
+            .min(MAX_KEYED_BYTES / key_bytes);
+        design.keys = recipe
+            .keys
+            .unwrap_or(start.as_ref().map_or(0, Start::keys) + new_keys);
+
+        let rows = sample.rows() * windows.count();
+        let batch = recipe
+            .batch
+            .unwrap_or((rows / 32).min(512).max((rows / 1024).min(2048)));
+        let total_weight: f64 = dataset.answers.rows().map(|(_, weight)| weight).sum();
+        let mean_weight = (total_weight / sample.rows() as f64).max(f64::MIN_POSITIVE);
+        let is_whole = windows.count() == 1;
         Ok(Self {
-            setup,
+            batch: design.batch(batch.clamp(1, sample.rows()), Some(&dataset.examples)),
+            prior: design.head.prior(&dataset.answers, mean_weight),
+            sample_bytes: sample.bytes(),
+            row_bytes: dataset.bytes().div_ceil(sample.rows()),
+            supply: Supply {
+                windows,
+                whole: is_whole.then_some(dataset),
+                loaders: if is_whole {
+                    0
+                } else {
+                    (recipe.threads / 2).min(8)
+                },
+            },
+            design,
+            recipe,
+            mean_weight,
+            start,
             validation: None,
+            checkpoints: None,
         })
     }
 
     /// As [`Model::columns`], for the model to come.
     pub fn columns(&self) -> Vec<&str> {
-        self.setup.design.columns()
+        self.design.columns()
     }
 
-    /// As [`Model::dataset`], for the model to come.
-    pub fn dataset(&self, table: &Table) -> Result<Dataset> {
-        self.setup.design.dataset(table)
+    /// Reads all of `rows` as the model to come will, so that a bad cell is found before training.
+    /// Returns how many have a label that training has.
+    pub fn check(&self, rows: &Windows) -> Result<usize> {
+        let known = rows.all_tables().map(|table| {
+            let labels = Dataset::encode(&self.design, [table], 0)?.answers.labels;
+            Ok(labels.iter().filter(|label| !label.is_nan()).count())
+        });
+        known.sum()
     }
 
-    /// Stops on the loss of `dataset`, instead of holding rows out.
-    pub fn validate_on(&mut self, dataset: Dataset) -> Result<()> {
-        if dataset.unseen_labels() == dataset.examples.rows {
+    /// Stops on the loss of `rows`, instead of holding rows out.
+    pub fn validate_on(&mut self, rows: Windows) -> Result<()> {
+        if self.check(&rows)? == 0 {
             return Err(Error::NoKnownLabel);
         }
-        self.validation = Some(dataset);
+        self.validation = Some(rows);
         Ok(())
     }
 
-    /// The memory that [`Training::run`] will use.
-    pub fn memory(&self) -> Result<Memory> {
-        let datasets = self.validation.iter().chain([&self.setup.dataset]);
-        Ok(Memory {
-            rows: datasets
-                .map(|d| d.bytes() + d.examples.rows * size_of::<usize>())
-                .sum(),
-            step: self.setup.plan()?,
-        })
-    }
-
-    /// Trains, and tells `observe` how it is going.
-    pub fn run(self, mut observe: impl FnMut(Progress)) -> Result<Trained> {
-        let (setup, observe) = (&self.setup, &mut observe);
-        let (weights, epochs, held_out) = match (&self.validation, setup.recipe.epochs) {
-            (Some(validation), _) => {
-                let mut weights = Archive::default();
-                let fold = (
-                    setup.learner(setup.dataset.all_rows())?,
-                    validation.all_rows(),
-                );
-                let (epochs, metrics) = self.search(fold, validation, observe, |best| {
-                    weights.tensors.clear();
-                    weights = best.weights()?;
-                    Ok(())
-                })?;
-                (weights, epochs, Some(metrics))
-            }
-            (None, Some(epochs)) => (self.fit(epochs, observe)?, epochs, None),
-            (None, None) => {
-                let (epochs, metrics) =
-                    self.search(self.hold_out()?, &setup.dataset, observe, |_| Ok(()))?;
-                (self.fit(epochs, observe)?, epochs, Some(metrics))
-            }
-        };
-        Ok(Trained {
-            model: Model::new(self.setup.design, &weights)?,
-            epochs,
-            held_out,
-        })
-    }
-
-    /// A learner that leaves out a random tenth of the rows, and those rows.
-    fn hold_out(&self) -> Result<(Learner<'_>, Vec<usize>)> {
-        let mut rows = self.setup.dataset.all_rows();
-        Rng::with_seed(self.setup.recipe.seed).shuffle(&mut rows);
-        let kept = rows.split_off(rows.len().div_ceil(10));
-        Ok((self.setup.learner(kept)?, rows))
-    }
-
-    /// Trains until the loss on `rows` of `judge` stops falling. Gives the best epoch.
-    fn search(
-        &self,
-        (mut learner, rows): (Learner, Vec<usize>),
-        judge: &Dataset,
-        observe: &mut impl FnMut(Progress),
-        mut on_best: impl FnMut(&Learner) -> Result<()>,
-    ) -> Result<(usize, Metrics)> {
-        let (mut best, mut lowest) = ((0, Metrics::default()), f64::INFINITY);
-        for epoch in 1..=self.setup.recipe.epochs.unwrap_or(MAX_EPOCHS).max(1) {
-            let mut tally = Tally::new(&judge.labels, self.setup.design.head.task);
-            learner.epoch(observe)?;
-            learner.scorer.tally(judge, &rows, &mut tally)?;
-            let metrics = tally.finish();
-            observe(Progress::Measured { epoch, metrics });
-            let loss = metrics.loss().map_or(f64::INFINITY, |(_, loss)| loss);
-            if epoch == 1 || loss < lowest * (1.0 - MIN_GAIN) {
-                (best, lowest) = ((epoch, metrics), loss);
-                on_best(&learner)?;
-            } else if epoch - best.0 >= PATIENCE {
-                break;
-            }
+    /// The runtime's settings. A linear model's steps are no more work than reading their rows, so
+    /// it leaves the loaders their own cores.
+    pub(super) fn settings(&self) -> Settings {
+        let is_light = matches!(self.design.architecture, Architecture::Linear);
+        Settings {
+            seed: self.recipe.seed,
+            threads: self.recipe.threads - if is_light { self.supply.loaders } else { 0 },
+            ..Settings::default()
         }
-        Ok(best)
-    }
-
-    fn fit(&self, epochs: usize, observe: &mut impl FnMut(Progress)) -> Result<Archive> {
-        let mut learner = self.setup.learner(self.setup.dataset.all_rows())?;
-        for epoch in 1..=epochs {
-            learner.epoch(observe)?;
-            observe(Progress::Fitted { epoch, of: epochs });
-        }
-        learner.weights()
     }
 }

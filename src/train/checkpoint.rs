@@ -20,6 +20,13 @@ struct Notes {
     extra: serde_json::Value,
 }
 
+impl Notes {
+    fn of(file: &ArchiveReader) -> Result<Self> {
+        let notes = Self::deserialize(&file.metadata["checkpoint"]);
+        notes.map_err(|_| Error::Invalid("it is not a checkpoint".into()))
+    }
+}
+
 impl Trainer {
     fn checkpointed_names(&self) -> Result<Vec<String>> {
         ensure!(
@@ -55,9 +62,16 @@ impl Trainer {
             .map_err(Error::in_file(path))
     }
 
+    /// The metadata of a checkpoint's `extra`, for deciding what trainer to build.
+    pub fn checkpoint_metadata(path: impl AsRef<Path>) -> Result<serde_json::Value> {
+        let file = ArchiveReader::open(path.as_ref())?;
+        Ok(Notes::of(&file)
+            .map_err(Error::in_file(path.as_ref()))?
+            .extra)
+    }
+
     fn restore(&mut self, file: &mut ArchiveReader, names: &[String]) -> Result<Archive> {
-        let notes = Notes::deserialize(&file.metadata["checkpoint"]);
-        let notes = notes.map_err(|_| Error::Invalid("it is not a checkpoint".into()))?;
+        let notes = Notes::of(file)?;
         for name in notes.weights.iter().chain(names) {
             let is_in_both = names.contains(name) && notes.weights.contains(name);
             ensure!(

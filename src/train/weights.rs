@@ -7,7 +7,7 @@ use std::sync::{Arc, RwLock, RwLockReadGuard, RwLockWriteGuard};
 use super::entry::Reading;
 use super::store::Store;
 use crate::compile::WeightMap;
-use crate::formats::{Archive, ArchiveReader};
+use crate::formats::{Archive, ArchiveReader, Stored};
 use crate::graph::op::Role;
 use crate::{Error, Graph, Result, Settings, Tensor};
 
@@ -69,6 +69,11 @@ impl Weights {
     /// A copy of one weight. Of a keyed table, it has the rows in use.
     pub fn get(&self, name: &str) -> Result<Tensor> {
         self.read()?.entry(name, Reading::Settled)?.to_tensor()
+    }
+
+    /// The shape that [`Weights::get`] would give, without the copy.
+    pub fn shape(&self, name: &str) -> Result<Vec<usize>> {
+        Ok(self.read()?.entry(name, Reading::Settled)?.shape().to_vec())
     }
 
     /// Overwrites one weight. Floats of another width are cast.

@@ -1,0 +1,209 @@
+//! The arguments that say what to train, which `scull train` and `scull plan` share.
+
+use std::num::NonZero;
+use std::path::{Path, PathBuf};
+
+use scull::data::{Corpus, DateOrder, Options, Reading, Task, quote};
+use scull::models::{Family, Memory, Model, Recipe, Training};
+use sysinfo::{MemoryRefreshKind, System};
+
+use super::{Result, Threads, files, say};
+
+const TRAINING: &str = "Training";
+
+#[derive(clap::Args)]
+pub struct Job {
+    /// CSV, TSV or Parquet files with the same columns, perhaps packed with gzip or zstd
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// The column to predict
+    #[arg(long, value_name = "COL")]
+    label: String,
+    /// Stop on the loss of these rows, instead of holding out a random tenth
+    #[arg(long, value_name = "FILE")]
+    pub valid: Option<PathBuf>,
+    /// Go on from this finished model, which gains the files' new values and classes
+    #[arg(long, value_name = "MODEL", conflicts_with_all = ["Columns", "model"])]
+    from: Option<PathBuf>,
+    #[command(flatten)]
+    names: files::Names,
+    #[command(flatten)]
+    pub threads: Threads,
+
+    /// The kind of model
+    #[arg(long, value_enum, default_value_t, help_heading = TRAINING)]
+    model: Family,
+    /// Make N passes over all rows, or at most N with --valid [default: until the loss stops falling]
+    #[arg(long, value_name = "N", help_heading = TRAINING)]
+    epochs: Option<NonZero<usize>>,
+    /// Rows in a step [default: by the number of rows, up to 2048]
+    #[arg(long, value_name = "N", help_heading = TRAINING)]
+    batch: Option<NonZero<usize>>,
+    /// The same seed gives the same model
+    #[arg(long, value_name = "N", default_value_t = 0, help_heading = TRAINING)]
+    seed: u64,
+    /// How much text is shuffled together. Input of over 8 windows is streamed [default: 4MiB]
+    #[arg(long, value_name = "SIZE", value_parser = window_size, help_heading = TRAINING)]
+    window: Option<u64>,
+    /// How many values of keyed columns can have a row [default: estimated from the sample]
+    #[arg(long, value_name = "N", help_heading = TRAINING)]
+    keys: Option<NonZero<u32>>,
+    /// The most memory to use, such as 500MiB [default: the machine's]
+    #[arg(long, value_name = "SIZE", value_parser = size, help_heading = TRAINING)]
+    memory: Option<u64>,
+
+    #[command(flatten)]
+    columns: Columns,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Columns")]
+struct Columns {
+    /// What kind of label it is [default: by its values]
+    #[arg(long)]
+    task: Option<Task>,
+    /// The class of a binary label whose probability is given
+    #[arg(long, value_name = "VALUE", allow_negative_numbers = true)]
+    positive: Option<String>,
+    /// The column that says how much each row counts
+    #[arg(long, value_name = "COL")]
+    weight: Option<String>,
+    /// Columns to leave out
+    #[arg(long, value_name = "COL,..", value_delimiter = ',')]
+    ignore: Vec<String>,
+    /// Columns whose values have no order, even if they look like numbers
+    #[arg(long, value_name = "COL,..", value_delimiter = ',')]
+    category: Vec<String>,
+    /// Columns of quantities
+    #[arg(long, value_name = "COL,..", value_delimiter = ',')]
+    number: Vec<String>,
+    /// Columns of free text
+    #[arg(long, value_name = "COL,..", value_delimiter = ',')]
+    text: Vec<String>,
+    /// Columns of several items, with | or ; or , between them
+    #[arg(long, value_name = "COL,..", value_delimiter = ',')]
+    list: Vec<String>,
+    /// Columns of dates, perhaps with times
+    #[arg(long, value_name = "COL,..", value_delimiter = ',')]
+    date: Vec<String>,
+    /// How to read a date such as 01/02/2024 [default: as the column's other dates show]
+    #[arg(long, value_name = "ORDER")]
+    date_order: Option<DateOrder>,
+}
+
+fn size(text: &str) -> std::result::Result<u64, parse_size::Error> {
+    parse_size::parse_size(text)
+}
+
+fn window_size(text: &str) -> std::result::Result<u64, String> {
+    let bytes = size(text).map_err(|error| error.to_string())?;
+    let fits = (1 << 10..=256 << 20).contains(&bytes);
+    fits.then_some(bytes)
+        .ok_or("it must be from 1KiB to 256MiB".into())
+}
+
+impl Job {
+    pub fn inputs(&self) -> impl Iterator<Item = &Path> {
+        self.files.iter().chain(&self.valid).map(PathBuf::as_path)
+    }
+
+    /// How to read files. Unpacked text goes to the folder `scratch`.
+    pub fn reading(&self, scratch: Option<PathBuf>) -> Reading {
+        Reading {
+            names: self.names.columns.clone(),
+            window: self.window,
+            scratch,
+        }
+    }
+
+    /// Reads the files, and says what they hold.
+    pub fn prepare(&self, reading: &Reading) -> Result<Training> {
+        let recipe = Recipe {
+            family: self.model,
+            epochs: self.epochs.map(NonZero::get),
+            batch: self.batch.map(NonZero::get),
+            keys: self.keys.map(|keys| keys.get() as usize),
+            seed: self.seed,
+            threads: self.threads.count(),
+        };
+        let mut training = match &self.from {
+            Some(path) => {
+                let model = Model::load(path)?;
+                let label = model.target().name();
+                if label != self.label {
+                    return Err(format!(
+                        "{} predicts {}, and not {}",
+                        path.display(),
+                        quote(label),
+                        quote(&self.label)
+                    )
+                    .into());
+                }
+                Training::from_model(self.read(&model.columns(), reading)?, &model, recipe)?
+            }
+            None => {
+                let corpus = self.read(&[&self.label], reading)?;
+                let schema = corpus.schema(&self.options())?;
+                say(format_args!("\n{schema}\n"));
+                Training::new(corpus, &schema, recipe)?
+            }
+        };
+        if let Some(path) = &self.valid {
+            let (_, rows) = files::open_corpus(&[path], &training.columns(), reading)?.into_parts();
+            training.validate_on(rows)?;
+        }
+        Ok(training)
+    }
+
+    /// Refuses a plan that is over the budget or, with none, over what the machine has.
+    pub fn check_memory(&self, memory: &Memory) -> Result {
+        let (limit, source) = match self.memory {
+            Some(limit) => (limit, "--memory allows"),
+            None => (machine_memory().unwrap_or(u64::MAX), "this machine has"),
+        };
+        if memory.total() as u64 <= limit {
+            return Ok(());
+        }
+        let limit = limit as f64 / f64::from(1 << 20);
+        let remedies = "lower --keys, --window or --batch, ignore columns, or try --model linear";
+        Err(format!("training needs {memory}, and {source} {limit:.1} MiB; {remedies}").into())
+    }
+
+    fn read(&self, expected: &[&str], reading: &Reading) -> Result<Corpus> {
+        let corpus = files::open_corpus(&self.files, expected, reading)?;
+        match (corpus.sample().rows(), corpus.windows()) {
+            (rows, 1) => say(format_args!("read {rows} rows")),
+            (rows, windows) => say(format_args!(
+                "streaming {windows} windows; the first is a sample of {rows} rows"
+            )),
+        }
+        Ok(corpus)
+    }
+
+    fn options(&self) -> Options {
+        let columns = &self.columns;
+        Options {
+            label: self.label.clone(),
+            task: columns.task,
+            positive: columns.positive.clone(),
+            weight: columns.weight.clone(),
+            ignore: columns.ignore.clone(),
+            category: columns.category.clone(),
+            number: columns.number.clone(),
+            text: columns.text.clone(),
+            list: columns.list.clone(),
+            date: columns.date.clone(),
+            date_order: columns.date_order,
+        }
+    }
+}
+
+/// The machine's memory, or its container's limit if that is lower.
+fn machine_memory() -> Option<u64> {
+    let mut system = System::new();
+    system.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
+    let limit = system
+        .cgroup_limits()
+        .map_or(u64::MAX, |limits| limits.total_memory);
+    Some(system.total_memory().min(limit)).filter(|&bytes| bytes > 0)
+}

@@ -1,0 +1,144 @@
+//! One column by its distinct values, so that work is done once for each.
+
+use string_interner::{DefaultStringInterner, Symbol};
+
+use super::cell::Meaning;
+use super::{Error, Place, Result, Table};
+
+/// A cell's *code* numbers its value in order of first appearance. Numbers are in their plain form.
+#[derive(Debug)]
+pub(super) struct Distinct {
+    values: DefaultStringInterner,
+    codes: Vec<u32>,
+}
+
+impl Distinct {
+    pub fn of(table: &Table, column: usize) -> Self {
+        let mut values: DefaultStringInterner = DefaultStringInterner::new();
+        let mut buffer = String::new();
+        let code = |row| {
+            let value = table
+                .form(row)
+                .decimal
+                .plain(table.cell(row, column), &mut buffer);
+            values.get_or_intern(value).to_usize() as u32
+        };
+        let codes = (0..table.rows()).map(code).collect();
+        Self { values, codes }
+    }
+
+    pub fn bytes(&self) -> usize {
+        size_of_val(&*self.codes) + interned_bytes(&self.values)
+    }
+}
+
+/// The text, and for each value its end and its place in a hash table that may be half empty.
+pub(super) fn interned_bytes(values: &DefaultStringInterner) -> usize {
+    values.iter().map(|(_, value)| value.len() + 20).sum()
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Column<'a> {
+    pub table: &'a Table,
+    pub name: &'a str,
+    index: usize,
+    distinct: &'a Distinct,
+}
+
+impl<'a> Column<'a> {
+    pub fn new(table: &'a Table, index: usize, distinct: &'a Distinct) -> Self {
+        Self {
+            table,
+            name: &table.header.names[index],
+            index,
+            distinct,
+        }
+    }
+
+    /// The distinct values, in order of their codes.
+    pub fn values(self) -> impl Iterator<Item = &'a str> + Clone {
+        let values = &self.distinct.values;
+        (0..values.len()).filter_map(|code| values.resolve(Symbol::try_from_usize(code)?))
+    }
+
+    /// Each row's code.
+    pub fn codes(self) -> impl Iterator<Item = usize> + Clone {
+        self.distinct.codes.iter().map(|&code| code as usize)
+    }
+
+    /// Each row's cell, in which a comma is still a comma.
+    pub fn cells(self) -> impl Iterator<Item = &'a str> {
+        (0..self.table.rows()).map(move |row| self.table.cell(row, self.index))
+    }
+
+    /// How many rows have each code.
+    pub fn counts(self) -> Vec<usize> {
+        let mut counts = vec![0; self.distinct.values.len()];
+        self.codes().for_each(|code| counts[code] += 1);
+        counts
+    }
+
+    /// Each distinct value as a number, or `None` where it is missing.
+    pub fn numbers(self) -> Result<Vec<Option<f64>>> {
+        let read = |value| match Meaning::of(value) {
+            Meaning::Other => Err(Error::NotNumber {
+                place: self.place(value),
+                value: value.into(),
+            }),
+            meaning => Ok(meaning.number()),
+        };
+        self.values().map(read).collect()
+    }
+
+    /// Where one of [`Column::values`] first appears. This searches, so it is for messages only.
+    pub fn place(self, value: &str) -> Place {
+        let wanted = self.distinct.values.get(value).map(Symbol::to_usize);
+        let row = self.codes().position(|code| Some(code) == wanted);
+        self.table.place_at(row.unwrap_or(0), self.index)
+    }
+
+    /// Whether this is a sample, and the rest of the input likely has other values.
+    pub fn is_incomplete(self) -> bool {
+        self.table.scale > 1 && self.local_values() > 0
+    }
+
+    /// A low estimate of the whole input's distinct values: Chao's, carried to its number of rows.
+    pub fn least_values(self) -> f64 {
+        let counts = self.counts();
+        let [once, twice] =
+            [1, 2].map(|times| counts.iter().filter(|&&count| count == times).count() as f64);
+        // What the other rows would add, if their new values never repeated.
+        let most = once * (self.table.scale - 1) as f64;
+        let unseen = once * once / (2.0 * twice);
+        let found = match once > 0.0 && twice > 0.0 {
+            true => -unseen * libm::expm1(-most / unseen),
+            false => most,
+        };
+        counts.len() as f64 + found
+    }
+
+    /// A high estimate of the same, by Heaps' law: they grow as the same power of the rows as here.
+    pub fn most_values(self) -> f64 {
+        let distinct = self.distinct.values.len() as f64;
+        distinct
+            * libm::pow(
+                self.table.scale as f64,
+                self.local_values() as f64 / distinct,
+            )
+    }
+
+    /// The values whose rows all lie within one block's length. Neighbouring rows often share a
+    /// value, so such repeats say nothing of the other blocks.
+    fn local_values(self) -> usize {
+        let (mut firsts, mut is_local) = (Vec::new(), Vec::new());
+        let reach = self.table.rows().div_ceil(self.table.blocks);
+        for (row, code) in self.codes().enumerate() {
+            if code == firsts.len() {
+                firsts.push(row);
+                is_local.push(true);
+            }
+            is_local[code] = row - firsts[code] < reach;
+        }
+        is_local.into_iter().filter(|&is_local| is_local).count()
+    }
+}

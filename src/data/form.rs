@@ -1,0 +1,194 @@
+//! What is known of one file once its header is read, and parsing its blocks with that.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use csv::ByteRecord;
+
+use super::blocks::{Block, count_lines};
+use super::cell::quote;
+use super::decimal::Decimal;
+use super::dialect::parser;
+use super::quotes::quotes_first;
+use super::{Error, Place, Result, Table};
+
+/// What to do with a row of nothing but separators.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum EmptyRows {
+    Skip,
+    Keep,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Form {
+    pub path: PathBuf,
+    pub separator: u8,
+    pub decimal: Decimal,
+    /// The header's cells. A column with no name has an empty one.
+    pub names: Vec<String>,
+    /// The header as the file has it.
+    pub header_row: ByteRecord,
+    /// Where each column of the table lies in a row.
+    pub positions: Vec<usize>,
+}
+
+impl Form {
+    /// Appends the rows of `block` to `table`.
+    pub fn parse(
+        self: &Arc<Self>,
+        block: Block,
+        empty: EmptyRows,
+        table: &mut Table,
+    ) -> Result<()> {
+        table.start_block(self, block.text.len())?;
+        if self.parse_plain(block, table).is_some() {
+            return Ok(());
+        }
+        self.each_row(block, |row, line, is_long| {
+            if is_long {
+                table.count_long_row(line);
+            }
+            if row.iter().all(is_blank) {
+                // The parser skips blank lines, so a lone empty cell was written as `""`.
+                if empty == EmptyRows::Keep && (row.len() > 1 || row[0].is_empty()) {
+                    self.positions.iter().for_each(|_| table.push_cell(""));
+                    table.lines.push(line);
+                }
+                return Ok(());
+            }
+            self.check_shape(row, line)?;
+            for &position in &self.positions {
+                table.push_cell(self.cell(row, line, position)?);
+            }
+            table.lines.push(line);
+            Ok(())
+        })
+    }
+
+    /// Calls `each` with every row, its first line, and whether it has several.
+    pub fn each_row(
+        &self,
+        block: Block,
+        mut each: impl FnMut(&ByteRecord, u64, bool) -> Result<()>,
+    ) -> Result<()> {
+        let text = quotes_first(block.text, self.separator);
+        let (mut parser, mut row) = (parser(&text, self.separator), ByteRecord::new());
+        let failed = |cause: csv::Error| Error::io(&self.path)(cause.into());
+        let mut before = 0;
+        while parser.read_byte_record(&mut row).map_err(failed)? {
+            // The parser's own start position comes before any blank lines, so count from the end.
+            let end = parser.position();
+            let is_open = block.is_open && end.byte() == text.len() as u64;
+            let after = end.line() - u64::from(!is_open);
+            let breaks = if after > before + 1 {
+                count_lines(row.as_slice())
+            } else {
+                0
+            };
+            let line = block.line + after - breaks - 1;
+            if is_open {
+                return Err(Error::OpenQuote(self.place(line, row.len() - 1)));
+            }
+            each(&row, line, breaks > 0)?;
+            before = after;
+        }
+        Ok(())
+    }
+
+    pub fn cell<'r>(&self, row: &'r ByteRecord, line: u64, position: usize) -> Result<&'r str> {
+        str::from_utf8(&row[position]).map_err(|_| Error::NotUtf8(self.place(line, position)))
+    }
+
+    /// Cuts a block of full rows with no quotes at its separators, which is several times faster
+    /// than the general parser. Leaves anything else, and so every error, to that.
+    fn parse_plain(&self, block: Block, table: &mut Table) -> Option<()> {
+        let (bytes, width) = (block.text, self.names.len());
+        if memchr::memchr(b'"', bytes).is_some() {
+            return None;
+        }
+        let text = str::from_utf8(bytes).ok()?;
+        let starts = cell_starts(bytes, self.separator);
+        let rows = || starts.windows(width + 1).step_by(width);
+        let is_usual = |row: &[u32]| {
+            let line = &bytes[row[0] as usize..row[width] as usize];
+            let cells = || line[..line.len() - 1].split(|&byte| byte == self.separator);
+            line.ends_with(b"\n") && !cells().all(is_blank) && !cells().eq(&self.header_row)
+        };
+        let lines = count_lines(bytes);
+        if starts.len() != lines as usize * width + 1 || !rows().all(is_usual) {
+            return None;
+        }
+        let base = table.text.len() as u32;
+        table.text.push_str(text);
+        for row in rows() {
+            let span = |&position: &usize| [base + row[position], base + row[position + 1] - 1];
+            table.spans.extend(self.positions.iter().map(span));
+        }
+        table.lines.extend(block.line..block.line + lines);
+        Some(())
+    }
+
+    /// A row must reach the last named column, and have no text beyond the header's end.
+    fn check_shape(&self, row: &ByteRecord, line: u64) -> Result<()> {
+        let (found, expected) = (row.len(), self.names.len());
+        let wrong = |position| {
+            Err(Error::RowWidth {
+                place: self.place(line, position),
+                found,
+                expected,
+            })
+        };
+        if self.names.iter().skip(found).any(|name| !name.is_empty()) {
+            return wrong(found);
+        }
+        if (expected..found).any(|position| !is_blank(&row[position])) {
+            return wrong(expected);
+        }
+        if expected > 1 && *row == self.header_row {
+            return Err(Error::RepeatedHeader(self.place(line, 0)));
+        }
+        Ok(())
+    }
+
+    fn place(&self, line: u64, position: usize) -> Place {
+        let name = self.names.get(position).filter(|name| !name.is_empty());
+        Place {
+            path: self.path.clone(),
+            line,
+            column: name.map_or((position + 1).to_string(), |name| quote(name)),
+        }
+    }
+}
+
+fn is_blank(cell: &[u8]) -> bool {
+    cell.iter().all(u8::is_ascii_whitespace)
+}
+
+/// Zero, and the offset after each separator and line end. Cells are short and of unpredictable
+/// length, so this marks 64 bytes at a time and never branches on a byte.
+fn cell_starts(text: &[u8], separator: u8) -> Vec<u32> {
+    /// Multiplying by this gathers the lowest bit of each of eight bytes in the top byte.
+    const GATHER: u64 = 0x0102_0408_1020_4080;
+    let (chunks, rest) = text.as_chunks::<64>();
+    let mut last = [0; 64];
+    last[..rest.len()].copy_from_slice(rest);
+    let mut starts = Vec::with_capacity(text.len() / 2);
+    starts.push(0);
+    for (chunk, first) in chunks.iter().chain([&last]).zip((1..).step_by(64)) {
+        let marks: [u8; 64] =
+            std::array::from_fn(|at| u8::from((chunk[at] == separator) | (chunk[at] == b'\n')));
+        let words = marks
+            .as_chunks()
+            .0
+            .iter()
+            .rev()
+            .map(|word| u64::from_le_bytes(*word));
+        let mut mask = words.fold(0, |mask, word| mask << 8 | word.wrapping_mul(GATHER) >> 56);
+        starts.extend((0..mask.count_ones()).map(|_| {
+            let start = first + mask.trailing_zeros();
+            mask &= mask - 1;
+            start
+        }));
+    }
+    starts
+}

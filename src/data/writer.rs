@@ -1,0 +1,235 @@
+//! Turning rows into examples. A file's rows and a single row take the same path.
+
+use super::cell::{Meaning, is_missing, trim};
+use super::decimal::Decimal;
+use super::encoder::{ColumnEncoder, FIRST_BIN, FIRST_VALUE, MISSING, UNSEEN, Values};
+use super::text::TextBuffers;
+use super::{Bags, Encoder, Error, Examples, Gap, Kind, Result, Table, dates};
+
+/// Collects examples, in buffers that can be used again.
+pub struct Writer {
+    encoder: Encoder,
+    /// The first id of each field.
+    first_ids: Vec<u32>,
+    rows: Rows,
+    /// For each column, its missing and its unseen cells.
+    gaps: Vec<[usize; 2]>,
+}
+
+struct Rows {
+    examples: Examples,
+    /// The text column that comes next in this row.
+    next_text: usize,
+    plain: String,
+    spelling: String,
+    text: TextBuffers,
+}
+
+/// What became of one cell. The first two index a column's gaps.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Outcome {
+    Missing,
+    Unseen,
+    Known,
+}
+
+impl Writer {
+    /// Starts with room for `rows` rows.
+    pub fn new(encoder: &Encoder, rows: usize) -> Self {
+        let layout = encoder.layout();
+        let examples = Examples {
+            rows: 0,
+            ids: Vec::with_capacity(rows * layout.fields.len()),
+            keys: Vec::with_capacity(rows * layout.keys),
+            numbers: Vec::with_capacity(rows * layout.numbers),
+            texts: vec![Bags::default(); layout.texts.len()],
+            gaps: Vec::new(),
+        };
+        Self {
+            encoder: encoder.clone(),
+            first_ids: layout.fields.iter().map(|field| field.rows.start).collect(),
+            rows: Rows {
+                examples,
+                next_text: 0,
+                plain: String::new(),
+                spelling: String::new(),
+                text: TextBuffers::default(),
+            },
+            gaps: vec![[0; 2]; encoder.columns.len()],
+        }
+    }
+
+    /// Appends every row of `table`. After an error, the examples are of no use until cleared.
+    pub fn push_table(&mut self, table: &Table) -> Result<()> {
+        let positions = table.header.find_all(&self.encoder.columns())?;
+        for row in 0..table.rows() {
+            let cells = positions.iter().map(|&position| table.cell(row, position));
+            self.push(cells, table.form(row).decimal)
+                .map_err(|column| {
+                    let place = table.place_at(row, positions[column]);
+                    let value = table.cell(row, positions[column]).into();
+                    match self.encoder.columns[column].kind {
+                        Kind::Date => Error::NotDate { place, value },
+                        _ => Error::NotNumber { place, value },
+                    }
+                })?;
+        }
+        Ok(())
+    }
+
+    /// The same for one row, whose cells are in the order of [`Encoder::columns`].
+    pub fn push_row(&mut self, cells: &[&str]) -> Result<()> {
+        if cells.len() != self.gaps.len() {
+            let columns = self.encoder.columns().into_iter().map(Into::into).collect();
+            return Err(Error::CellCount {
+                found: cells.len(),
+                columns,
+            });
+        }
+        let pushed = self.push(cells.iter().map(|cell| trim(cell)), Decimal::Point);
+        pushed.map_err(|column| Error::BadCell {
+            column: self.encoder.columns[column].name.clone(),
+            kind: self.encoder.columns[column].kind,
+            value: cells[column].into(),
+        })
+    }
+
+    /// The examples so far. Their gaps are kept apart, in [`Writer::gaps`].
+    pub fn examples(&self) -> &Examples {
+        &self.rows.examples
+    }
+
+    /// Drops the examples, and keeps the count of gaps.
+    pub fn clear(&mut self) {
+        self.rows.examples.clear();
+    }
+
+    /// The columns that have had missing or unseen values. Only a model knows which keys it has
+    /// not seen, so `unseen_keys` counts them for each keyed column.
+    pub fn gaps(&self, unseen_keys: &[usize]) -> Vec<Gap> {
+        let mut unseen_keys = unseen_keys.iter();
+        let gap = |(column, &[missing, unseen]): (&ColumnEncoder, &[usize; 2])| Gap {
+            column: column.name.clone(),
+            missing,
+            unseen: *column
+                .is_keyed()
+                .then(|| unseen_keys.next())
+                .flatten()
+                .unwrap_or(&unseen),
+        };
+        let gaps = self.encoder.columns.iter().zip(&self.gaps).map(gap);
+        gaps.filter(|gap| gap.missing + gap.unseen > 0).collect()
+    }
+
+    /// The examples, with their gaps.
+    pub fn finish(self) -> Examples {
+        Examples {
+            gaps: self.gaps(&[]),
+            ..self.rows.examples
+        }
+    }
+
+    /// An error is the column whose cell cannot be read.
+    fn push<'a>(
+        &mut self,
+        cells: impl Iterator<Item = &'a str>,
+        decimal: Decimal,
+    ) -> std::result::Result<(), usize> {
+        let start = self.rows.examples.ids.len();
+        self.rows.next_text = 0;
+        for (index, (column, cell)) in self.encoder.columns.iter().zip(cells).enumerate() {
+            let outcome = self.rows.push_cell(column, cell, decimal).ok_or(index)?;
+            if outcome != Outcome::Known {
+                self.gaps[index][outcome as usize] += 1;
+            }
+        }
+        let examples = &mut self.rows.examples;
+        for (id, first) in examples.ids[start..].iter_mut().zip(&self.first_ids) {
+            *id += first;
+        }
+        examples.rows += 1;
+        Ok(())
+    }
+}
+
+impl Rows {
+    /// Appends what one cell gives, with each id counted from the start of its field.
+    #[inline]
+    fn push_cell(
+        &mut self,
+        column: &ColumnEncoder,
+        cell: &str,
+        decimal: Decimal,
+    ) -> Option<Outcome> {
+        let examples = &mut self.examples;
+        if let Some(weights) = &column.text {
+            let bags = &mut examples.texts[self.next_text];
+            self.next_text += 1;
+            weights.encode(cell, &mut self.text, bags);
+            return Some(Outcome::of(cell, !bags.get(examples.rows).0.is_empty()));
+        }
+
+        let cell = decimal.plain(cell, &mut self.plain);
+        let mut outcome = Outcome::Known;
+        if let Some(bins) = &column.bins {
+            let mut parts = [MISSING; 3];
+            let number = match column.kind {
+                Kind::Date if is_missing(cell) => None,
+                Kind::Date => {
+                    let time = dates::read(cell, column.date_order)?;
+                    parts = dates::parts(time).map(|part| FIRST_BIN + part);
+                    Some(dates::seconds(time))
+                }
+                _ => Some(Meaning::of(cell))
+                    .filter(|&m| m != Meaning::Other)?
+                    .number(),
+            };
+            let encoded = number.and_then(|number| bins.encode(number));
+            examples
+                .ids
+                .push(encoded.map_or(MISSING, |(bin, _)| FIRST_BIN + bin));
+            examples.numbers.extend(encoded.unwrap_or_default().1);
+            if column.kind == Kind::Date {
+                examples.ids.extend(parts);
+            }
+            outcome = encoded.map_or(Outcome::Missing, |_| Outcome::Known);
+        }
+        match &column.values {
+            Some(Values::Listed(vocabulary)) => {
+                let found = vocabulary.find(cell, &mut self.spelling);
+                outcome = Outcome::of(cell, found.is_some());
+                let otherwise = if outcome == Outcome::Missing {
+                    MISSING
+                } else {
+                    UNSEEN
+                };
+                examples
+                    .ids
+                    .push(found.map_or(otherwise, |index| FIRST_VALUE + index));
+            }
+            Some(Values::Keyed(keying)) => {
+                let is_missing = is_missing(cell);
+                examples
+                    .keys
+                    .push(keying.key(if is_missing { "" } else { cell }, &mut self.spelling));
+                outcome = if is_missing {
+                    Outcome::Missing
+                } else {
+                    outcome
+                };
+            }
+            None => {}
+        }
+        Some(outcome)
+    }
+}
+
+impl Outcome {
+    fn of(cell: &str, is_known: bool) -> Self {
+        match is_known {
+            true => Self::Known,
+            false if is_missing(cell) => Self::Missing,
+            false => Self::Unseen,
+        }
+    }
+}
