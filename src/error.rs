@@ -3,6 +3,8 @@
 use std::panic::Location;
 use std::path::{Path, PathBuf};
 
+pub(crate) const MIB: usize = 1 << 20;
+
 /// A result whose error is this crate's.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -24,6 +26,22 @@ pub enum Error {
     OutOfMemory {
         /// The size that was asked for.
         bytes: usize,
+    },
+    /// No way was found to stay within a memory budget.
+    #[error("this does not fit in {:.1} MiB; the smallest budget that works is {} MiB", *budget as f64 / MIB as f64, least.div_ceil(MIB))]
+    OverBudget {
+        /// The budget, in bytes.
+        budget: usize,
+        /// The smallest that works, in bytes.
+        least: usize,
+    },
+    /// A plan is larger than the memory of the machine or the container.
+    #[error("this needs {} MiB, but the machine or its container has {} MiB", needed.div_ceil(MIB), available / MIB)]
+    OverMachine {
+        /// The plan's size, in bytes.
+        needed: usize,
+        /// The limit, in bytes.
+        available: usize,
     },
     /// No kernel does an operation for a combination of place, layout and element type.
     #[error("no kernel does {operator} for {wanted}; offered: {offered}")]

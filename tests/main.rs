@@ -1,8 +1,10 @@
 //! One module per RFC. Each test holds a guarantee that its RFC names.
 
+mod budgets;
 mod common;
 mod instances;
 mod networks;
+mod random_graphs;
 
 #[cfg(feature = "cli")]
 mod command;

@@ -1,6 +1,7 @@
 //! Runs the passes, chooses kernels and plans memory. The result is a list of tasks to replay.
 
 mod arena;
+mod budget;
 mod dependencies;
 mod fetch;
 mod plan;

@@ -3,7 +3,7 @@
 use std::fmt;
 
 /// Bytes by kind, at the largest sizes that the graph allows.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct MemoryPlan {
     /// Parameters and state.
@@ -16,6 +16,12 @@ pub struct MemoryPlan {
     pub scratch: usize,
     /// The largest batch, which the caller holds, and the graph's constants.
     pub inputs: usize,
+    /// The most bytes alive in the arena at once. No layout of it is smaller.
+    pub lower_bound: usize,
+    /// The work that a budget adds, as an estimated fraction of the step without one.
+    pub extra_work: f64,
+    /// What the arena holds.
+    pub tensors: Vec<super::budget::PlannedTensor>,
 }
 
 impl MemoryPlan {

@@ -16,6 +16,12 @@ pub struct Settings {
     pub instruction_set: InstructionSet,
     /// Whether chains of operations run as one.
     pub fuse: bool,
+    /// Whether a result may overwrite an argument that nothing reads afterwards.
+    pub in_place: bool,
+    /// A bound on the process's resident memory, in bytes.
+    pub memory: Option<usize>,
+    /// The part of `memory` that the caller's own data takes.
+    pub reserved: usize,
     /// Lays out the arena.
     pub planner: Arc<dyn Planner + Send + Sync>,
     /// For testing: runs on one thread, and fills memory that holds no value with NaN.
@@ -29,6 +35,9 @@ impl Default for Settings {
             threads: std::thread::available_parallelism().map_or(1, usize::from),
             instruction_set: InstructionSet::default(),
             fuse: true,
+            in_place: true,
+            memory: None,
+            reserved: 0,
             planner: Arc::new(Combined::default()),
             poison: false,
         }

@@ -17,6 +17,7 @@ use crate::passes::Mode;
 use crate::{DType, Error, Graph, Layout, MemoryPlan, Result, Settings, Variable};
 
 /// Settings for a [`Trainer`]. Start from [`Trainer::builder`].
+#[derive(Clone)]
 #[must_use]
 pub struct TrainerBuilder<'g> {
     loss: Variable<'g>,
@@ -80,6 +81,16 @@ impl<'g> TrainerBuilder<'g> {
     pub fn threads(mut self, threads: usize) -> Self {
         self.settings.threads = threads;
         self
+    }
+
+    /// Bounds the process's resident memory, by computing some values twice. It changes no result.
+    pub fn memory(self, _bytes: usize) -> Self {
+        todo!()
+    }
+
+    /// Compiles these outputs for [`Trainer::predict`].
+    pub fn predict(self, _outputs: impl IntoIterator<Item = Variable<'g>>) -> Self {
+        todo!()
     }
 
     /// Gives some parameters an optimizer of their own.

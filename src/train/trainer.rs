@@ -111,6 +111,11 @@ impl Trainer {
         Ok(self.executor.outputs().values(self.fetched)?[0])
     }
 
+    /// Computes the outputs that [`TrainerBuilder::predict`] named, in the step's own memory.
+    pub fn predict(&mut self, _feeds: &[Feed]) -> Result<Outputs<'_>> {
+        todo!()
+    }
+
     /// The number of steps that have succeeded.
     pub fn steps(&self) -> u64 {
         self.steps

@@ -1,0 +1,1 @@
+//! Finds the arguments that a result can overwrite.
