@@ -41,8 +41,8 @@ pub mod data;
 #[cfg(feature = "models")]
 pub mod models;
 
-pub use compile::{MemoryPlan, Settings};
-pub use device::Place;
+pub use compile::{MemoryPlan, PlannedTensor, Settings};
+pub use device::{Place, machine_memory};
 pub use dtype::{Complex32, Complex64, DType, Element, bf16, f16};
 pub use error::{Error, Mistake, Result};
 pub use executor::{Feed, FeedData, Outputs, feed};

@@ -24,7 +24,6 @@ proptest! {
     #![proptest_config(cases(60))]
 
     #[test]
-    #[ignore = "RFC 0017"]
     fn no_plan_changes_a_bit(recipe in recipes(1..200, 20), planner in 0..3usize, slack in 0.0..1.0f64) {
         let g = Graph::new();
         let builder = recipe.builder(&g);
@@ -58,7 +57,6 @@ fn input(g: &Graph) -> Variable<'_> {
 }
 
 #[test]
-#[ignore = "RFC 0017"]
 fn chains_run_in_place() {
     let g = Graph::new();
     let chain = (0..5).fold(input(&g).exp(), |x, _| x / x.sum_axis(1).unsqueeze(1));
@@ -77,7 +75,6 @@ fn chains_run_in_place() {
 }
 
 #[test]
-#[ignore = "RFC 0017"]
 fn branches_are_reduced_as_they_come() {
     let g = Graph::new();
     let x = input(&g);
@@ -103,7 +100,6 @@ fn chain(g: &Graph, layers: usize) -> TrainerBuilder<'_> {
 }
 
 #[test]
-#[ignore = "RFC 0017"]
 fn updates_come_early() {
     let g = Graph::new();
     let x = (0..12).fold(g.input("x", DType::F32, [1, 512]), |x, layer| {
@@ -118,7 +114,6 @@ fn updates_come_early() {
 }
 
 #[test]
-#[ignore = "RFC 0017"]
 fn frozen_layers_keep_nothing() {
     let g = Graph::new();
     let builder = chain(&g, 20);
@@ -134,7 +129,6 @@ fn frozen_layers_keep_nothing() {
 }
 
 #[test]
-#[ignore = "RFC 0017"]
 fn chains_beat_even_segments() {
     for layers in [16, 32, 64] {
         let g = Graph::new();
@@ -174,7 +168,6 @@ fn chains_beat_even_segments() {
 }
 
 #[test]
-#[ignore = "RFC 0017"]
 fn the_least_budget_works() {
     let g = Graph::new();
     let loss = mixed_model(&g).1;
@@ -215,7 +208,6 @@ fn the_least_budget_works() {
 }
 
 #[test]
-#[ignore = "RFC 0017"]
 fn the_machine_is_a_limit() {
     // Each gigabyte could be mapped alone.
     let g = Graph::new();
@@ -233,7 +225,6 @@ fn the_machine_is_a_limit() {
 }
 
 #[test]
-#[ignore = "RFC 0017"]
 fn evaluation_shares_the_arena() {
     let g = Graph::new();
     let (logits, loss) = mixed_model(&g);
@@ -261,7 +252,6 @@ fn evaluation_shares_the_arena() {
 }
 
 #[test]
-#[ignore = "RFC 0017"]
 fn reports_explain_the_peak() {
     let g = Graph::new();
     let x = g.input("x", DType::F32, (g.symbol("<script>&\u{1}", 1024), 16));
@@ -292,7 +282,6 @@ fn reports_explain_the_peak() {
 
 /// With `SCULL_BLESS` set, this draws them again.
 #[test]
-#[ignore = "RFC 0017"]
 fn the_books_pictures_are_current() {
     let g = Graph::new();
     let loss = nn::mlp(g.input("x", DType::F32, [4096, 512]), "layer", &[512; 32])

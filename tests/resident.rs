@@ -3,7 +3,6 @@
 use scull::{DType, Graph, Trainer, feed, nn, optim::Adam};
 
 #[test]
-#[ignore = "RFC 0017"]
 #[cfg(target_os = "linux")]
 fn a_budget_bounds_resident_memory() {
     const BUDGET: usize = 80 << 20;

@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 
 use scull::data::{Corpus, DateOrder, Options, Reading, Task, quote};
 use scull::models::{Family, Memory, Model, Recipe, Training};
-use sysinfo::{MemoryRefreshKind, System};
 
 use super::{Result, Threads, files, say};
 
@@ -159,7 +158,10 @@ impl Job {
     pub fn check_memory(&self, memory: &Memory) -> Result {
         let (limit, source) = match self.memory {
             Some(limit) => (limit, "--memory allows"),
-            None => (machine_memory().unwrap_or(u64::MAX), "this machine has"),
+            None => (
+                scull::machine_memory().unwrap_or(u64::MAX),
+                "this machine has",
+            ),
         };
         if memory.total() as u64 <= limit {
             return Ok(());
@@ -196,14 +198,4 @@ impl Job {
             date_order: columns.date_order,
         }
     }
-}
-
-/// The machine's memory, or its container's limit if that is lower.
-fn machine_memory() -> Option<u64> {
-    let mut system = System::new();
-    system.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
-    let limit = system
-        .cgroup_limits()
-        .map_or(u64::MAX, |limits| limits.total_memory);
-    Some(system.total_memory().min(limit)).filter(|&bytes| bytes > 0)
 }

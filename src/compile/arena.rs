@@ -12,10 +12,13 @@ pub(super) struct Need {
     pub bytes: usize,
     pub first: usize,
     pub last: usize,
+    /// The earlier memory that it overwrites.
+    pub within: Option<usize>,
 }
 
 pub(super) struct Arena {
     pub size: usize,
+    pub lower_bound: usize,
     pub ranges: BTreeMap<usize, Range<usize>>,
 }
 
@@ -26,8 +29,24 @@ impl Arena {
         let bytes = |need: &Need| need.bytes.max(1);
         let mut pool = TensorPool::new();
         for (memory, need) in needs {
-            let (spec, orders) = (Spec::new(DType::U8, [bytes(need)]), [need.first, need.last]);
-            pool.request(&memory.to_string(), spec, &orders, Lifespan::Iteration)?;
+            let (name, shape, orders) =
+                (&memory.to_string(), [bytes(need)], &[need.first, need.last]);
+            match need.within {
+                Some(earlier) => pool.view(
+                    name,
+                    shape,
+                    &earlier.to_string(),
+                    0,
+                    orders,
+                    Lifespan::Iteration,
+                )?,
+                None => pool.request(
+                    name,
+                    Spec::new(DType::U8, shape),
+                    orders,
+                    Lifespan::Iteration,
+                )?,
+            }
         }
         let plan = pool.finalize(planner)?;
         let ranges = needs.iter().map(|(memory, need)| {
@@ -36,6 +55,7 @@ impl Arena {
         });
         Ok(Self {
             size: plan.size(),
+            lower_bound: plan.lower_bound(),
             ranges: ranges.collect(),
         })
     }

@@ -1,20 +1,75 @@
-//! Fits a program into a budget.
-#![allow(missing_docs, unused)]
-use crate::MemoryPlan;
-#[derive(Clone, Debug, PartialEq)]
-pub struct PlannedTensor {
-    pub label: String,
-    pub bytes: usize,
-    pub recomputed: bool,
-}
-impl MemoryPlan {
-    pub fn alive_at_peak(&self) -> Vec<&PlannedTensor> {
-        todo!()
+//! Fits a program into a memory budget, by recomputation.
+
+use super::{Program, Settings};
+use crate::error::MIB;
+use crate::graph::ir::Ir;
+use crate::passes::Recomputation;
+use crate::passes::strides::Strided;
+use crate::{Error, Result};
+
+/// For what no plan lists: code, stacks, and the compiler's own memory.
+const ALLOWANCE: usize = 16 * MIB;
+/// A schedule's arena can be larger than the bytes that it keeps alive, and then less room is tried.
+const ATTEMPTS: usize = 6;
+
+/// `build` compiles `ir`, or a version of it with repeats.
+pub(super) fn fit(
+    ir: &Ir,
+    strided: &[Strided],
+    settings: &Settings,
+    build: impl Fn(&Ir) -> Result<Program>,
+) -> Result<Program> {
+    let plain = build(ir)?;
+    let resident = |program: &Program| {
+        program
+            .plan
+            .total()
+            .saturating_add(settings.reserved)
+            .saturating_add(ALLOWANCE)
+    };
+    let Some(budget) = settings.memory.filter(|budget| resident(&plain) > *budget) else {
+        return Ok(plain);
+    };
+    let recomputation = Recomputation::new(ir, strided);
+    let build = |schedule| {
+        let mut program = build(&recomputation.apply(&schedule)?)?;
+        program.plan.extra_work = program.most_work / plain.most_work - 1.0;
+        Ok(program)
+    };
+
+    let mut room = plain.arena_bytes.saturating_sub(resident(&plain) - budget);
+    for _ in 0..ATTEMPTS {
+        let Some(schedule) = recomputation.cheapest(room) else {
+            break;
+        };
+        let program: Program = build(schedule)?;
+        if resident(&program) <= budget {
+            return Ok(program);
+        }
+        room = room
+            .min(program.plan.lower_bound)
+            .saturating_sub(resident(&program) - budget);
     }
-    pub fn report(&self) -> String {
-        todo!()
+
+    // This search ignores the budget, so the figure in the error is sure to work when it is given.
+    let (mut too_little, mut enough, mut tightest) = (0, plain.plan.lower_bound, None);
+    while enough - too_little > enough / 64 + 64 {
+        let room = too_little.midpoint(enough);
+        match recomputation.cheapest(room) {
+            Some(schedule) => (enough, tightest) = (room, Some(schedule)),
+            None => too_little = room,
+        }
     }
-    pub fn to_svg(&self) -> String {
-        todo!()
+    match tightest.map(build).transpose()? {
+        Some(program) if resident(&program) <= budget => Ok(program),
+        tightest => Err(Error::OverBudget {
+            budget,
+            least: tightest
+                .iter()
+                .chain([&plain])
+                .map(resident)
+                .min()
+                .unwrap_or(0),
+        }),
     }
 }

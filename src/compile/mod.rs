@@ -4,15 +4,15 @@ mod arena;
 mod budget;
 mod dependencies;
 mod fetch;
+mod picture;
 mod plan;
 mod program;
 mod settings;
 mod tasks;
 mod weight_map;
-mod work;
 
 pub(crate) use fetch::Fetch;
-pub use plan::MemoryPlan;
+pub use plan::{MemoryPlan, PlannedTensor};
 pub(crate) use program::{Home, Input, Program};
 pub use settings::Settings;
 pub(crate) use tasks::Task;

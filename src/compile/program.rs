@@ -3,17 +3,17 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::arena::Arena;
-use super::tasks::{Task, outputs, stages, tasks};
-use super::work::Work;
-use super::{MemoryPlan, Settings, WeightMap};
+use super::arena::{Arena, Need};
+use super::budget::fit;
+use super::tasks::{Stage, Task, outputs, overwrite_dead_arguments, stages, tasks};
+use super::{MemoryPlan, PlannedTensor, Settings, WeightMap};
 use crate::error::ensure;
 use crate::graph::ir::{Ir, Symbol};
 use crate::graph::op::{Op, Role, Source};
 use crate::graph::{IntoShape, Type};
 use crate::kernels::{Context, ScratchSize, View};
 use crate::passes::strides::Strided;
-use crate::passes::{Mode, apply_scales, fuse, legalize, order, simplify};
+use crate::passes::{Mode, Work, apply_scales, fuse, legalize, order, simplify};
 use crate::{Error, Graph, Result, Tensor};
 
 const MAX_THREADS: usize = 1024;
@@ -48,17 +48,22 @@ pub(crate) struct Program {
     /// The threads that are worth starting.
     pub threads: usize,
     pub plan: MemoryPlan,
+    pub arena_bytes: usize,
     pub text: String,
+    /// The work of a step at the largest sizes.
+    pub most_work: f64,
     work: Vec<Work>,
 }
 
 impl Program {
-    /// Compiles the graph's effects, and all that they need.
+    /// Compiles the graph's effects, and all that they need. `widen` adds to its plan whatever else
+    /// must fit in the budget.
     pub(crate) fn new(
         graph: &Graph,
         mode: Mode,
         weights: &WeightMap,
         settings: &Settings,
+        widen: &dyn Fn(&mut MemoryPlan),
     ) -> Result<Self> {
         ensure!(
             (1..=MAX_THREADS).contains(&settings.threads),
@@ -66,20 +71,32 @@ impl Program {
         );
         graph.verify()?;
         let (source, pitches) = (graph.ir(), weights.pitches());
-        let scaled = apply_scales(&source, |name| weights.has_scale(name))?;
-        let ir = &order(&legalize(
-            &fuse(&simplify(&scaled, mode)?, settings.fuse)?,
-            &pitches,
-        )?)?;
-        let mut strided = Vec::new();
-        Strided::catch_up(&mut strided, ir, &pitches);
+        let ir = simplify(
+            &apply_scales(&source, |name| weights.has_scale(name))?,
+            mode,
+        )?;
+        let ir = order(&legalize(&fuse(&ir, settings.fuse)?, &pitches)?)?;
+        fit(&ir, &Strided::all(&ir, &pitches), settings, |ir| {
+            let mut program = Self::of_ordered(ir, &source, weights, settings)?;
+            widen(&mut program.plan);
+            Ok(program)
+        })
+    }
+
+    fn of_ordered(ir: &Ir, source: &Ir, weights: &WeightMap, settings: &Settings) -> Result<Self> {
+        let strided = &Strided::all(ir, &weights.pitches());
         let context = Context {
             ir,
-            strided: &strided,
+            strided,
             instruction_set: settings.instruction_set,
         };
-        let (stages, needs) = stages(&context)?;
+        let (stages, mut needs) = stages(&context)?;
+        if settings.in_place {
+            overwrite_dead_arguments(&context, &stages, &mut needs);
+        }
         let arena = Arena::plan(&needs, &*settings.planner)?;
+        let tensors = planned_tensors(ir, &stages, &needs, &arena);
+
         let mut homes = fixed_homes(ir, weights)?;
         let constants = homes.iter().map(|(_, home)| match home {
             Home::Constant(tensor) => tensor.count() * tensor.dtype().size(),
@@ -106,7 +123,7 @@ impl Program {
             tasks: tasks(stages, &needs, &arena, threads > 1 && !settings.poison),
             memories: ir.value_count() + ir.nodes.len(),
             homes,
-            inputs: declared_inputs(&source, ir),
+            inputs: declared_inputs(source, ir),
             outputs: outputs(&context),
             symbols: ir.symbols.clone(),
             fed_symbols: fed_symbols(ir),
@@ -118,11 +135,16 @@ impl Program {
                 activations: arena.size,
                 scratch: scratch.bytes() * threads,
                 inputs,
-                lower_bound: 0,
+                lower_bound: arena.lower_bound,
                 extra_work: 0.0,
-                tensors: Vec::new(),
+                tensors,
             },
+            arena_bytes: arena.size,
             text: ir.to_string(),
+            most_work: work
+                .iter()
+                .map(|work| work.evaluate(|dim| ir.bound(dim)))
+                .sum(),
             work,
         })
     }
@@ -139,6 +161,33 @@ fn worth_sharing(work: &[Work], size: impl Fn(crate::Dim) -> usize) -> bool {
         total += work.evaluate(&size);
         total >= WORTH_SHARING
     })
+}
+
+fn planned_tensors(
+    ir: &Ir,
+    stages: &[Stage],
+    needs: &BTreeMap<usize, Need>,
+    arena: &Arena,
+) -> Vec<PlannedTensor> {
+    let tensors = needs.iter().map(|(&memory, need)| {
+        let node = stages[need.first].node;
+        let what = match memory < ir.value_count() {
+            true => ir.type_text(ir.ty(ir.value(memory))),
+            false => "workspace".into(),
+        };
+        PlannedTensor {
+            label: format!("{} {what}", node.op.name()),
+            location: format!("{}:{}", node.location.file(), node.location.line()),
+            offset: arena.ranges[&memory].start,
+            bytes: arena.ranges[&memory].len(),
+            // While it overwrites an argument, the bytes count as that argument's.
+            alive: need.first + usize::from(need.within.is_some())..need.last + 1,
+            recomputed: node.is_repeat,
+        }
+    });
+    let mut tensors: Vec<_> = tensors.collect();
+    tensors.sort_by_key(|tensor| tensor.alive.start);
+    tensors
 }
 
 /// The homes of weights and constants.

@@ -3,16 +3,16 @@
 //! Memories are numbered: first one for each value, of which only owners use theirs, and then one for
 //! each node's workspace.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use super::arena::{Arena, Need};
 use super::dependencies::{Footprint, dependencies};
-use super::work::Work;
 use crate::Result;
 use crate::graph::ir::{Node, Value};
 use crate::graph::op::Op;
 use crate::kernels::{Context, Frame, Kernel, View, lower};
+use crate::passes::{Work, overwritable};
 
 /// A kernel with less work than this takes less time than passing its result to another core.
 const TINY: f64 = 4096.0;
@@ -22,7 +22,8 @@ pub(crate) struct Task {
     pub kernels: Vec<Box<dyn Kernel>>,
     /// The earlier tasks to wait for.
     pub after: Vec<usize>,
-    pub changes_state: bool,
+    /// Whether it or an earlier task changes state.
+    pub follows_checks: bool,
     /// The bytes of the arena that hold no value once this task and all before it are done.
     pub frees: Vec<Range<usize>>,
 }
@@ -40,7 +41,7 @@ impl Task {
 pub(super) struct Stage<'a> {
     pub kernel: Box<dyn Kernel>,
     pub work: Work,
-    node: &'a Node,
+    pub node: &'a Node,
     is_tiny: bool,
     reads: Vec<usize>,
     writes: Vec<usize>,
@@ -72,7 +73,12 @@ pub(super) fn stages<'a>(context: &Context<'a>) -> Result<(Vec<Stage<'a>>, BTree
                 .map(|target| target.index())
                 .collect();
             for &(memory, bytes) in &made {
-                needs.entry(memory).or_insert(Need { bytes, first, last });
+                needs.entry(memory).or_insert(Need {
+                    bytes,
+                    first,
+                    last,
+                    within: None,
+                });
                 writes.push(memory);
             }
             for memory in reads.iter().chain(&writes) {
@@ -97,6 +103,24 @@ pub(super) fn stages<'a>(context: &Context<'a>) -> Result<(Vec<Stage<'a>>, BTree
             .and_modify(|need| need.last = stages.len());
     }
     Ok((stages, needs))
+}
+
+/// Lets each result that can take the memory of an argument that it is the last to read.
+pub(super) fn overwrite_dead_arguments(
+    context: &Context,
+    stages: &[Stage],
+    needs: &mut BTreeMap<usize, Need>,
+) {
+    for (index, stage) in stages.iter().enumerate() {
+        let mut arguments = overwritable(context.ir, context.strided, stage.node)
+            .into_iter()
+            .map(Value::index);
+        if let Some(dead) = arguments.find(|memory| needs[memory].last == index) {
+            needs
+                .entry(stage.node.results[0].index())
+                .and_modify(|need| need.within = Some(dead));
+        }
+    }
 }
 
 pub(super) fn outputs(context: &Context) -> Vec<View> {
@@ -140,14 +164,22 @@ pub(super) fn tasks(
         .into_iter()
         .zip(dependencies(&footprints))
         .zip(&footprints);
-    let tasks = parts.map(|((kernels, after), footprint)| Task {
-        kernels,
-        after,
-        changes_state: footprint.changes_state,
-        frees: Vec::new(),
+    let mut follows_checks = false;
+    let tasks = parts.map(|((kernels, after), footprint)| {
+        follows_checks |= footprint.changes_state;
+        Task {
+            kernels,
+            after,
+            follows_checks,
+            frees: Vec::new(),
+        }
     });
     let mut tasks: Vec<_> = tasks.collect();
-    for (memory, need) in needs {
+    let overwritten: BTreeSet<_> = needs.values().filter_map(|need| need.within).collect();
+    for (memory, need) in needs
+        .iter()
+        .filter(|(memory, _)| !overwritten.contains(memory))
+    {
         if let Some(task) = task_of_stage.get(need.last) {
             tasks[*task].frees.push(arena.ranges[memory].clone());
         }

@@ -1,9 +1,12 @@
 //! Where data lives, and the memory that holds it.
 
 mod buffer;
+mod limit;
 mod span;
 
 pub(crate) use buffer::{ALIGNMENT, Buffer};
+pub(crate) use limit::check_machine_has;
+pub use limit::machine_memory;
 pub(crate) use span::Span;
 
 /// Where a tensor's memory is.

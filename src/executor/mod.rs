@@ -9,4 +9,4 @@ mod step;
 pub use feeds::{Feed, FeedData, feed};
 pub use outputs::Outputs;
 pub(crate) use pool::Pool;
-pub(crate) use step::{Executor, Failure};
+pub(crate) use step::{Arena, Executor, Failure};

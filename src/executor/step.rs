@@ -64,7 +64,26 @@ impl Worker {
         };
         Err(Failure {
             cause,
-            damaged: task.changes_state,
+            damaged: task.follows_checks,
+        })
+    }
+}
+
+/// Executors can share one, if they never run at once and only the last to run has its outputs read.
+#[derive(Clone)]
+pub(crate) struct Arena {
+    bytes: Span<'static, u8>,
+    _owner: Arc<Buffer>,
+}
+
+impl Arena {
+    pub(crate) fn new(size: usize) -> Result<Self> {
+        let mut buffer = Buffer::zeroed(size)?;
+        // SAFETY: the arena keeps the buffer, whose memory never moves, and uses it only so.
+        let bytes = unsafe { Span::writable(&mut buffer).unbound() };
+        Ok(Self {
+            bytes,
+            _owner: Arc::new(buffer),
         })
     }
 }
@@ -74,9 +93,7 @@ pub(crate) struct Executor {
     pub pool: Option<Arc<Pool>>,
     fetches: Vec<Fetch>,
     poison: bool,
-    /// Owns the memory of `arena`.
-    _buffer: Buffer,
-    arena: Span<'static, u8>,
+    arena: Arena,
     /// Those of feeds and weights are valid only during `run`, and are set again by the next.
     memories: Vec<Span<'static, u8>>,
     blocks: Vec<Span<'static, u8>>,
@@ -94,17 +111,15 @@ impl Executor {
         program: Program,
         fetches: Vec<Fetch>,
         blocks: usize,
+        arena: Arena,
         pool: Option<Arc<Pool>>,
         poison: bool,
     ) -> Result<Self> {
-        let mut buffer = Buffer::zeroed(program.plan.activations)?;
-        // SAFETY: the executor keeps the buffer, whose memory never moves, and uses it only so.
-        let arena = unsafe { Span::writable(&mut buffer).unbound() };
-        let mut memories = vec![arena.part(0, 0); program.memories];
+        let mut memories = vec![arena.bytes.part(0, 0); program.memories];
         for (memory, home) in &program.homes {
             memories[*memory] = match home {
-                Home::Arena(range) => arena.part(range.start, range.len()),
-                // SAFETY: likewise for the program, which keeps its constants.
+                Home::Arena(range) => arena.bytes.part(range.start, range.len()),
+                // SAFETY: the program keeps its constants, whose memory never moves.
                 Home::Constant(tensor) => unsafe { Span::read_only(tensor.bytes()?).unbound() },
                 Home::Weight { .. } => continue,
             };
@@ -124,7 +139,6 @@ impl Executor {
             pool,
             fetches,
             poison,
-            _buffer: buffer,
             arena,
             memories,
             blocks: Vec::with_capacity(blocks),
@@ -218,18 +232,19 @@ impl Executor {
     fn run_alone(&self, frame: &Frame, only_checks: bool) -> std::result::Result<(), Failure> {
         let (_flush, mut worker) = (FlushDenormals::new(), self.worker(0));
         if self.poison {
-            self.arena.into_mut_slice().fill(POISON);
+            self.arena.bytes.into_mut_slice().fill(POISON);
             worker.numbers.fill(POISON);
         }
         for task in self
             .program
             .tasks
             .iter()
-            .take_while(|task| !(only_checks && task.changes_state))
+            .take_while(|task| !(only_checks && task.follows_checks))
         {
             (0..task.tiles(frame)).try_for_each(|tile| worker.run(task, tile, frame))?;
             for freed in task.frees.iter().filter(|_| self.poison) {
                 self.arena
+                    .bytes
                     .part(freed.start, freed.len())
                     .into_mut_slice()
                     .fill(POISON);
@@ -275,6 +290,11 @@ impl Executor {
                 .work(number, tiles, index, |tile| worker.run(task, tile, frame))?;
         }
         Ok(())
+    }
+
+    /// For when another executor is about to use the arena.
+    pub(crate) fn forget_outputs(&mut self) {
+        self.finished = None;
     }
 
     /// Outputs lie in the arena, so reading them follows no pointer to a feed or a weight.

@@ -244,6 +244,13 @@ impl Graph {
             .map_or(self.stand_in(), |results| results[0])
     }
 
+    /// Gives the nodes from `first` on the location of the line that they were derived from.
+    pub(crate) fn attribute(&self, first: usize, location: &'static Location<'static>) {
+        self.ir.borrow_mut().nodes[first..]
+            .iter_mut()
+            .for_each(|node| node.location = location);
+    }
+
     pub(crate) fn has_mistake(&self) -> bool {
         self.mistake.borrow().is_some()
     }

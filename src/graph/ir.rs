@@ -48,6 +48,8 @@ pub(crate) struct Node {
     pub inputs: Vec<Value>,
     pub results: Vec<Value>,
     pub location: &'static Location<'static>,
+    /// Whether it computes again what an earlier node did, and so cannot refuse a batch.
+    pub is_repeat: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -111,6 +113,7 @@ impl Ir {
             inputs,
             results,
             location,
+            is_repeat: false,
         });
         Ok(&self.nodes[node].results)
     }
@@ -144,6 +147,28 @@ impl Ir {
     /// The most bytes that a dense value can have.
     pub(crate) fn bytes(&self, value: Value) -> usize {
         self.bound(self.ty(value).count()) * self.ty(value).dtype.size()
+    }
+
+    /// The bytes that a value takes in the arena. Views, feeds, weights and constants take none.
+    pub(crate) fn arena_bytes(&self, value: Value) -> usize {
+        match self.producer(value).op.is_computed() {
+            true => self
+                .bytes(value)
+                .max(1)
+                .next_multiple_of(crate::device::ALIGNMENT),
+            false => 0,
+        }
+    }
+
+    /// The values in the arena that a node reads, each once.
+    pub(crate) fn arena_reads(&self, node: &Node) -> Vec<Value> {
+        let mut reads: Vec<_> = self
+            .reads(node)
+            .filter(|value| self.producer(*value).op.is_computed())
+            .collect();
+        reads.sort_unstable();
+        reads.dedup();
+        reads
     }
 
     pub(crate) fn weights(&self) -> impl Iterator<Item = (&Weight, Value)> {

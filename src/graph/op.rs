@@ -296,6 +296,16 @@ impl Op {
         self.is_view() || matches!(self, Self::SelectedRows(_))
     }
 
+    /// Whether it does anything during a step.
+    pub(crate) fn is_computed(&self) -> bool {
+        use Source::{Constant, Input, Scalar, Weight};
+        !self.is_alias()
+            && !matches!(
+                self,
+                Self::Source(Input(_) | Weight(_) | Constant(_) | Scalar(_), _)
+            )
+    }
+
     /// Whether it runs even though nothing uses a result.
     pub(crate) fn is_effect(&self) -> bool {
         matches!(self, Self::Output(_) | Self::Check(_)) || self.targets() > 0

@@ -88,7 +88,7 @@ impl Display for Ir {
             writeln!(f, "symbol {} <= {}", symbol.name, symbol.bound)?;
         }
         for node in &self.nodes {
-            let mut line = self.op_text(&node.op);
+            let mut line = self.op_text(&node.op) + if node.is_repeat { " again" } else { "" };
             node.inputs
                 .iter()
                 .try_for_each(|input| write!(line, " {input}"))?;

@@ -33,7 +33,7 @@ impl Ir {
         let mut assigned = HashSet::new();
         for (index, node) in self.nodes.iter().enumerate() {
             ensure!(
-                assigned.is_empty() || !node.op.can_refuse(),
+                assigned.is_empty() || node.is_repeat || !node.op.can_refuse(),
                 "node {index} can refuse a batch after an assignment"
             );
             ensure!(

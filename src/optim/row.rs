@@ -4,7 +4,7 @@ use crate::graph::op::{Op, Role, Source, Weight};
 use crate::graph::{Operand, Type};
 use crate::{Dim, Variable};
 
-/// One row of a parameter, as an [`Optimizer`] sees it. A row is a slice along the first axis.
+/// One row of a parameter, as an [`Optimizer`](super::Optimizer) sees it. A row is a slice along the first axis.
 pub struct Row<'g> {
     /// The row's weights before this step.
     pub weight: Variable<'g>,

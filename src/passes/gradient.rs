@@ -46,7 +46,9 @@ pub(crate) fn reached_gradients<'g>(
     let mut backward = Backward::new(graph, &nodes, of);
     backward.add(loss, loss.scalar(1.0).broadcast(loss.shape()));
     for node in nodes.iter().rev() {
+        let first = graph.ir().nodes.len();
         backward.visit(node);
+        graph.attribute(first, node.location);
     }
     of.iter().map(|value| backward.total(*value)).collect()
 }

@@ -1,16 +1,24 @@
 //! Chooses the order in which nodes run.
 //!
 //! Nodes keep the order in which they were built, except for *eager* ones, which run as soon as they
-//! can. An assignment is eager, so that its gradient is freed at once, but it waits for every check
-//! and for every reader of its targets.
+//! can. A node is eager once it would free as much as it allocates. So is an assignment, which frees
+//! its gradient, but it waits for every check and for every reader of its targets.
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap};
 
 use super::rewrite::Rewrite;
 use crate::Result;
-use crate::graph::ir::{Ir, Node};
+use crate::graph::ir::{Ir, Node, Value};
 use crate::graph::op::{Op, Source};
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Urgency {
+    Eager,
+    /// After all tables' slots, so that workers find those side by side.
+    Grouping,
+    Lazy,
+}
 
 pub(crate) fn order(ir: &Ir) -> Result<Ir> {
     let earlier = prerequisites(ir);
@@ -19,26 +27,26 @@ pub(crate) fn order(ir: &Ir) -> Result<Ir> {
     for (index, nodes) in earlier.iter().enumerate() {
         nodes.iter().for_each(|node| later[*node].push(index));
     }
-    let priority = |index: usize| {
-        let is_lazy = ir.nodes.get(index).is_some_and(|node| !is_eager(ir, node));
-        // Tables' slots come before their groups, so that workers find them side by side.
-        let is_group = ir
-            .nodes
-            .get(index)
-            .is_some_and(|node| matches!(node.op, Op::Group(_)));
-        Reverse(((is_lazy, is_group), index))
-    };
+    let mut readers = Readers::of(ir);
+    let entry = |readers: &Readers, index: usize| Reverse((readers.urgency(index), index));
     let unblocked = (0..waiting.len()).filter(|index| waiting[*index] == 0);
-    let mut ready: BinaryHeap<_> = unblocked.map(priority).collect();
-    let mut rewrite = Rewrite::of(ir);
+    let mut ready: BinaryHeap<_> = unblocked.map(|index| entry(&readers, index)).collect();
+    let (mut rewrite, mut done) = (Rewrite::of(ir), vec![false; earlier.len()]);
     while let Some(Reverse((_, index))) = ready.pop() {
+        if std::mem::replace(&mut done[index], true) {
+            continue;
+        }
+        let mut changed = Vec::new();
         if let Some(node) = ir.nodes.get(index) {
             rewrite.keep(node)?;
+            changed = readers.finish(index);
         }
-        for next in &later[index] {
-            waiting[*next] -= 1;
-            ready.extend((waiting[*next] == 0).then(|| priority(*next)));
-        }
+        later[index].iter().for_each(|next| waiting[*next] -= 1);
+        let unblocked = later[index]
+            .iter()
+            .chain(&changed)
+            .filter(|next| waiting[**next] == 0);
+        ready.extend(unblocked.map(|next| entry(&readers, *next)));
     }
     assert_eq!(
         rewrite.new.nodes.len(),
@@ -47,6 +55,64 @@ pub(crate) fn order(ir: &Ir) -> Result<Ir> {
     );
     rewrite.new.verify_order()?;
     rewrite.finish()
+}
+
+/// The nodes that have yet to read each value in the arena.
+struct Readers<'a> {
+    ir: &'a Ir,
+    reads: Vec<Vec<Value>>,
+    remaining: Vec<Vec<usize>>,
+}
+
+impl<'a> Readers<'a> {
+    fn of(ir: &'a Ir) -> Self {
+        let reads: Vec<_> = ir.nodes.iter().map(|node| ir.arena_reads(node)).collect();
+        let mut remaining = vec![Vec::new(); ir.value_count()];
+        for (reader, values) in reads.iter().enumerate() {
+            values
+                .iter()
+                .for_each(|value| remaining[value.index()].push(reader));
+        }
+        Self {
+            ir,
+            reads,
+            remaining,
+        }
+    }
+
+    /// Returns the nodes that have now become the last reader of some value. An output reads for ever.
+    fn finish(&mut self, node: usize) -> Vec<usize> {
+        let is_output = matches!(self.ir.nodes[node].op, Op::Output(_));
+        let last_readers = self.reads[node]
+            .iter()
+            .filter(|_| !is_output)
+            .filter_map(|value| {
+                let readers = &mut self.remaining[value.index()];
+                readers.retain(|reader| *reader != node);
+                (readers.len() == 1).then(|| readers[0])
+            });
+        last_readers.collect()
+    }
+
+    fn urgency(&self, index: usize) -> Urgency {
+        let (ir, Some(node)) = (self.ir, self.ir.nodes.get(index)) else {
+            return Urgency::Eager;
+        };
+        let dying = self.reads[index]
+            .iter()
+            .filter(|value| self.remaining[value.index()].len() == 1);
+        let bytes = |value: &Value| ir.arena_bytes(*value);
+        match node.op {
+            // One worker sorts while the others go on.
+            Op::Group(_) => Urgency::Grouping,
+            _ if is_always_eager(ir, node)
+                || dying.map(bytes).sum::<usize>() >= node.results.iter().map(bytes).sum() =>
+            {
+                Urgency::Eager
+            }
+            _ => Urgency::Lazy,
+        }
+    }
 }
 
 /// The nodes that each node must follow. One more entry stands for all checks having passed.
@@ -74,18 +140,14 @@ fn prerequisites(ir: &Ir) -> Vec<Vec<usize>> {
     earlier
 }
 
-fn is_eager(ir: &Ir, node: &Node) -> bool {
+fn is_always_eager(ir: &Ir, node: &Node) -> bool {
     match &node.op {
         Op::Source(source, _) => !matches!(source, Source::Noise(_)),
-        // One worker sorts while the others go on.
-        Op::Group(_) | Op::BagOf | Op::Slots(_) => true,
+        Op::BagOf | Op::Slots(_) => true,
         // Single numbers cost nothing to keep, and assignments wait for some of them.
-        op => {
-            op.is_alias()
-                || node
-                    .results
-                    .iter()
-                    .all(|result| ir.ty(*result).shape.is_empty())
-        }
+        _ => node
+            .results
+            .iter()
+            .all(|result| ir.ty(*result).shape.is_empty()),
     }
 }

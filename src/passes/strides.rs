@@ -60,6 +60,13 @@ impl Strided {
         }
     }
 
+    /// An entry for each value.
+    pub(crate) fn all(ir: &Ir, pitches: &Pitches) -> Vec<Self> {
+        let mut known = Vec::new();
+        Self::catch_up(&mut known, ir, pitches);
+        known
+    }
+
     /// Adds entries to `known` until every value of `ir` has one.
     pub(crate) fn catch_up(known: &mut Vec<Self>, ir: &Ir, pitches: &Pitches) {
         while known.len() < ir.value_count() {

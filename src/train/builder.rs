@@ -7,10 +7,11 @@ use super::accumulation::{Accumulation, add_to_pending, pending};
 use super::store::Store;
 use super::trainer::Schedule;
 use super::updates::{Trained, add_updates, gradients_of};
-use super::{Trainer, Weights};
+use super::{Predictor, Trainer, Weights};
 use crate::compile::{Fetch, Program, WeightMap};
+use crate::device::check_machine_has;
 use crate::error::ensure;
-use crate::executor::Executor;
+use crate::executor::{Arena, Executor};
 use crate::graph::op::{Op, Role, Source};
 use crate::optim::Optimizer;
 use crate::passes::Mode;
@@ -28,6 +29,7 @@ pub struct TrainerBuilder<'g> {
     norm_limit: Option<f64>,
     accumulated_batches: Option<usize>,
     fetches: Vec<Variable<'g>>,
+    predicted: Vec<Variable<'g>>,
     settings: Settings,
 }
 
@@ -39,17 +41,7 @@ struct Compiled {
     fetches: Vec<Fetch>,
     /// The update, if that is apart from the batch.
     update: Option<Program>,
-}
-
-impl Compiled {
-    fn plan(&self) -> MemoryPlan {
-        let mut plan = self.program.plan.clone();
-        if let Some(update) = &self.update {
-            plan.activations += update.plan.activations;
-            plan.scratch += update.plan.scratch;
-        }
-        plan
-    }
+    prediction: Option<(Program, Vec<Fetch>)>,
 }
 
 impl<'g> TrainerBuilder<'g> {
@@ -62,6 +54,7 @@ impl<'g> TrainerBuilder<'g> {
             norm_limit: None,
             accumulated_batches: None,
             fetches: Vec::new(),
+            predicted: Vec::new(),
             settings: Settings::default(),
         }
     }
@@ -84,13 +77,15 @@ impl<'g> TrainerBuilder<'g> {
     }
 
     /// Bounds the process's resident memory, by computing some values twice. It changes no result.
-    pub fn memory(self, _bytes: usize) -> Self {
-        todo!()
+    pub fn memory(mut self, bytes: usize) -> Self {
+        self.settings.memory = Some(bytes);
+        self
     }
 
     /// Compiles these outputs for [`Trainer::predict`].
-    pub fn predict(self, _outputs: impl IntoIterator<Item = Variable<'g>>) -> Self {
-        todo!()
+    pub fn predict(mut self, outputs: impl IntoIterator<Item = Variable<'g>>) -> Self {
+        self.predicted.extend(outputs);
+        self
     }
 
     /// Gives some parameters an optimizer of their own.
@@ -148,31 +143,56 @@ impl<'g> TrainerBuilder<'g> {
 
     /// The memory that the trainer would need. This allocates none of it.
     pub fn plan(&self) -> Result<MemoryPlan> {
-        Ok(self.compile(&self.trained()?)?.plan())
+        Ok(self.compile(&self.trained()?)?.program.plan)
     }
 
     /// Compiles the step, and gives the weights their first values.
     pub fn build(&self) -> Result<Trainer> {
         let (trained, settings) = (self.trained()?, &self.settings);
         let compiled = self.compile(&trained)?;
-        let (plan, mut store) = (compiled.plan(), Store::zeroed(compiled.map)?);
-        let start = |program, fetches, pool| {
-            Executor::new(program, fetches, store.blocks.len(), pool, settings.poison)
+        check_machine_has(
+            compiled
+                .program
+                .plan
+                .total()
+                .saturating_add(settings.reserved),
+        )?;
+        let mut store = Store::zeroed(compiled.map)?;
+        let blocks = store.blocks.len();
+        let start = |(program, fetches), arena, pool| {
+            Executor::new(program, fetches, blocks, arena, pool, settings.poison)
         };
-        let executor = start(compiled.program, compiled.fetches, None)?;
-        let update = compiled
-            .update
-            .map(|update| start(update, Vec::new(), executor.pool.clone()))
+        let predicting_bytes = compiled
+            .prediction
+            .as_ref()
+            .map_or(0, |(program, _)| program.arena_bytes);
+        let arena = Arena::new(compiled.program.arena_bytes.max(predicting_bytes))?;
+        let executor = start((compiled.program, compiled.fetches), arena.clone(), None)?;
+        let evaluator = compiled
+            .prediction
+            .map(|prediction| start(prediction, arena, executor.pool.clone()))
             .transpose()?;
-        let accumulation = update.zip(self.accumulated_batches);
+        let accumulation = compiled
+            .update
+            .zip(self.accumulated_batches)
+            .map(|(update, limit)| {
+                let arena = Arena::new(update.arena_bytes)?;
+                let executor = start((update, Vec::new()), arena, executor.pool.clone())?;
+                Ok(Accumulation::new(executor, &trained, &store.map, limit))
+            });
+        let accumulation = accumulation.transpose()?;
         store.initialize(&compiled.graph.ir(), settings.seed, settings.threads);
+        let weights = Weights::holding(store);
         Ok(Trainer {
             executor,
             fetched: self.fetches.len(),
-            accumulation: accumulation
-                .map(|(update, limit)| Accumulation::new(update, &trained, &store.map, limit)),
-            weights: Weights::holding(store),
-            plan,
+            accumulation,
+            evaluator: evaluator.map(|executor| Predictor {
+                executor,
+                weights: weights.clone(),
+                seed: settings.seed,
+            }),
+            weights,
             settings: settings.clone(),
             schedule: self.schedule.clone(),
             steps: 0,
@@ -266,12 +286,32 @@ impl<'g> TrainerBuilder<'g> {
         graph.verify()?;
         let fetches = Fetch::all(&graph, &fetches)?;
         let map = WeightMap::new(&updating.as_ref().unwrap_or(&graph).ir(), &neighbours);
+        let unbounded = &Settings {
+            memory: None,
+            ..self.settings.clone()
+        };
         let update = updating
             .as_ref()
-            .map(|graph| Program::new(graph, Mode::Updating, &map, &self.settings));
+            .map(|graph| Program::new(graph, Mode::Updating, &map, unbounded, &|_| {}))
+            .transpose()?;
+        let prediction = (!self.predicted.is_empty())
+            .then(|| Predictor::program(&self.predicted, &map, unbounded))
+            .transpose()?;
+        let widen = |plan: &mut MemoryPlan| {
+            if let Some((Program { plan: other, .. }, _)) = &prediction {
+                plan.activations = plan.activations.max(other.activations);
+                plan.inputs = plan.inputs.max(other.inputs);
+                plan.scratch += other.scratch;
+            }
+            if let Some(update) = &update {
+                plan.activations += update.plan.activations;
+                plan.scratch += update.plan.scratch;
+            }
+        };
         Ok(Compiled {
-            program: Program::new(&graph, Mode::Training, &map, &self.settings)?,
-            update: update.transpose()?,
+            program: Program::new(&graph, Mode::Training, &map, &self.settings, &widen)?,
+            update,
+            prediction,
             graph: updating.unwrap_or(graph),
             map,
             fetches,

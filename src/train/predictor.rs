@@ -3,19 +3,19 @@
 use std::sync::Arc;
 
 use super::Weights;
-use crate::compile::{Fetch, Program};
-use crate::device::Span;
+use crate::compile::{Fetch, Program, WeightMap};
+use crate::device::{Span, check_machine_has};
 use crate::error::ensure;
-use crate::executor::{Executor, Failure, Pool};
+use crate::executor::{Arena, Executor, Failure, Pool};
 use crate::kernels::StepInputs;
 use crate::passes::Mode;
 use crate::{Feed, MemoryPlan, Outputs, Result, Settings, Tensor, Variable};
 
 /// Some values of a graph, compiled. It needs only the inputs that those values depend on.
 pub struct Predictor {
-    executor: Executor,
-    weights: Weights,
-    seed: u64,
+    pub(super) executor: Executor,
+    pub(super) weights: Weights,
+    pub(super) seed: u64,
 }
 
 impl Predictor {
@@ -42,23 +42,38 @@ impl Predictor {
         settings: &Settings,
         pool: Option<Arc<Pool>>,
     ) -> Result<Self> {
+        let map = weights.read()?.map.clone();
+        let (program, fetches) = Self::program(outputs, &map, settings)?;
+        check_machine_has(program.plan.total())?;
+        let arena = Arena::new(program.arena_bytes)?;
+        let executor = Executor::new(
+            program,
+            fetches,
+            map.block_sizes.len(),
+            arena,
+            pool,
+            settings.poison,
+        )?;
+        Ok(Self {
+            executor,
+            weights: weights.clone(),
+            seed: settings.seed,
+        })
+    }
+
+    pub(super) fn program(
+        outputs: &[Variable],
+        map: &WeightMap,
+        settings: &Settings,
+    ) -> Result<(Program, Vec<Fetch>)> {
         ensure!(!outputs.is_empty(), "a predictor needs an output");
         outputs[0].graph().verify()?;
         let graph = outputs[0].graph().fork();
         let fetches = Fetch::all(&graph, outputs)?;
-        let map = weights.read()?.map.clone();
-        let program = Program::new(&graph, Mode::Prediction, &map, settings)?;
-        Ok(Self {
-            executor: Executor::new(
-                program,
-                fetches,
-                map.block_sizes.len(),
-                pool,
-                settings.poison,
-            )?,
-            weights: weights.clone(),
-            seed: settings.seed,
-        })
+        Ok((
+            Program::new(&graph, Mode::Prediction, map, settings, &|_| {})?,
+            fetches,
+        ))
     }
 
     /// Computes the outputs for one batch.

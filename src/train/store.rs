@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::compile::{Placement, WeightMap};
-use crate::device::{Buffer, Span};
+use crate::device::{Buffer, Span, check_machine_has};
 use crate::graph::ir::Ir;
 use crate::graph::op::Role;
 use crate::tensor::copy::Elements;
@@ -20,6 +20,7 @@ pub(super) struct Store {
 
 impl Store {
     pub(super) fn zeroed(map: WeightMap) -> Result<Self> {
+        check_machine_has(map.bytes(|_| true))?;
         let blocks = map.block_sizes.iter().map(|size| Buffer::zeroed(*size));
         Ok(Self {
             blocks: blocks.collect::<Result<_>>()?,

@@ -9,7 +9,7 @@ use crate::error::ensure;
 use crate::executor::{Executor, Failure};
 use crate::kernels::StepInputs;
 use crate::optim::Optimizer;
-use crate::{Feed, MemoryPlan, Outputs, Result, Settings, Variable};
+use crate::{Error, Feed, MemoryPlan, Outputs, Result, Settings, Variable};
 
 pub(super) type Schedule = Arc<dyn Fn(u64) -> f64 + Send + Sync>;
 
@@ -20,7 +20,8 @@ pub struct Trainer {
     pub(super) fetched: usize,
     pub(super) accumulation: Option<Accumulation>,
     pub(super) weights: Weights,
-    pub(super) plan: MemoryPlan,
+    /// It shares the arena of `executor`.
+    pub(super) evaluator: Option<Predictor>,
     pub(super) settings: Settings,
     pub(super) schedule: Schedule,
     pub(super) steps: u64,
@@ -112,8 +113,14 @@ impl Trainer {
     }
 
     /// Computes the outputs that [`TrainerBuilder::predict`] named, in the step's own memory.
-    pub fn predict(&mut self, _feeds: &[Feed]) -> Result<Outputs<'_>> {
-        todo!()
+    pub fn predict(&mut self, feeds: &[Feed]) -> Result<Outputs<'_>> {
+        let evaluator = self
+            .evaluator
+            .as_mut()
+            .ok_or_else(|| Error::Invalid("this trainer was built without predict".into()))?;
+        evaluator.seed = self.settings.seed;
+        self.executor.forget_outputs();
+        evaluator.run(feeds)
     }
 
     /// The number of steps that have succeeded.
@@ -138,7 +145,7 @@ impl Trainer {
 
     /// The memory that it uses.
     pub fn plan(&self) -> &MemoryPlan {
-        &self.plan
+        &self.executor.program.plan
     }
 
     /// The compiled step, in the text form of graphs.
@@ -146,7 +153,7 @@ impl Trainer {
         self.executor.program.text.clone()
     }
 
-    /// A predictor that shares this trainer's weights and threads.
+    /// A predictor that shares this trainer's weights and threads. Its arena is outside any budget.
     pub fn predictor<'g>(
         &self,
         outputs: impl IntoIterator<Item = Variable<'g>>,
@@ -155,7 +162,10 @@ impl Trainer {
         Predictor::compile(
             &outputs,
             &self.weights,
-            &self.settings,
+            &Settings {
+                memory: None,
+                ..self.settings.clone()
+            },
             self.executor.pool.clone(),
         )
     }

@@ -17,6 +17,9 @@ struct Arguments {
     workload: Option<Workload>,
     #[arg(long)]
     threads: Option<usize>,
+    /// A budget, such as 200MiB.
+    #[arg(long, value_name = "SIZE", value_parser = |text: &str| parse_size::parse_size(text))]
+    memory: Option<u64>,
     #[command(flatten)]
     tables: Tables,
     /// Steps to time, in place of the peers' number.
@@ -51,6 +54,7 @@ fn time(workload: Workload, arguments: &Arguments) -> scull::Result<()> {
     let defaults = Settings::default();
     let settings = Settings {
         threads: arguments.threads.unwrap_or(defaults.threads),
+        memory: arguments.memory.map(|bytes| bytes as usize),
         ..defaults
     };
     let (graph, started) = (Graph::new(), Instant::now());
@@ -91,7 +95,9 @@ fn time(workload: Workload, arguments: &Arguments) -> scull::Result<()> {
         "first_step_ms": rounded(first_step_ms),
         "initialize_ms": initialize_ms.max(0.0).round(),
         "planned_mib": rounded(plan.total() as f64 / f64::from(1 << 20)),
-        "peak_rss_mib": peak_resident_mib().map(rounded),
+        "arena_mib": rounded(plan.activations as f64 / f64::from(1 << 20)),
+    "arena_over_bound": rounded(plan.activations as f64 / plan.lower_bound as f64),
+    "peak_rss_mib": peak_resident_mib().map(rounded),
     });
     println!("{report}");
     Ok(())

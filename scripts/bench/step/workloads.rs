@@ -13,6 +13,8 @@ pub enum Workload {
     Mf,
     Ctr,
     Mlp,
+    /// 32 layers of width 512 at batch 4096, for `--memory`. It has no peer.
+    Deep,
 }
 
 /// Variations on the sparse workloads.
@@ -63,6 +65,7 @@ impl Workload {
             Self::Rows => 30,
             Self::Mf | Self::Ctr => 100,
             Self::Mlp => 500,
+            Self::Deep => 5,
         }
     }
 
@@ -77,6 +80,7 @@ impl Workload {
             Self::Mf => (2, 64, 1, 4096, true),
             Self::Ctr => (26, 16, 1, 1024, true),
             Self::Mlp => return classifier(g, 64, &[784, 256, 128, 10]),
+            Self::Deep => return classifier(g, 4096, &[512; 33]),
         };
         self.sparse(
             g,

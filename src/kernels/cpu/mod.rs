@@ -38,15 +38,11 @@ use vector::Real;
 pub(crate) fn lower(context: &Context, node: &Node, workspace: usize) -> Result<Lowered> {
     let dtype = supported_dtype(context.ir, node)?;
     let kernel: Box<dyn Kernel> = match &node.op {
-        op if op.is_alias() => return Ok(Lowered::default()),
+        op if !op.is_computed() || matches!(op, Op::Output(_)) => return Ok(Lowered::default()),
         Op::Source(
             Source::Size(_) | Source::Step | Source::RateFactor | Source::BatchWeight,
             _,
         ) => Box::new(small::Scalar::new(context, node)),
-        Op::Source(source, _) if !matches!(source, Source::Noise(_)) => {
-            return Ok(Lowered::default());
-        }
-        Op::Output(_) => return Ok(Lowered::default()),
         Op::Cast(_) | Op::Copy | Op::Concat(_) => Box::new(copy::Copies::new(context, node)),
         Op::BagOf => Box::new(group::BagOf::new(context, node)),
         Op::Offsets(_) => Box::new(group::Offsets::new(context, node)),

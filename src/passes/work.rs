@@ -13,6 +13,7 @@ impl Work {
         let count = |value| ir.ty(value).count();
         let (inputs, one) = (&node.inputs, Dim::ONE);
         match &node.op {
+            op if !op.is_computed() => Self([one, one], 0.0),
             Op::MatMul(_) => Self(
                 [count(node.results[0]), ir.ty(inputs[1]).shape[0]],
                 1.0 / 16.0,
