@@ -24,6 +24,10 @@ const TILE_ROW_BYTES: usize = 256;
 const TILE_ROWS: Range<usize> = 16 * ROWS..44 * ROWS;
 /// Tiles are made shorter, down to the limit, until there are this many.
 const WANTED_TILES: usize = 8;
+/// An update by a product this shallow mostly streams weights and state, which is fastest in whole
+/// rows. Its tiles are up to `STREAMED_TILES` times as wide, and as much shorter.
+const SHALLOW: usize = 256;
+const STREAMED_TILES: usize = 8;
 /// The most bytes in a packed panel, which should stay in the first-level cache.
 const PANEL_BYTES: usize = 32 << 10;
 
@@ -61,14 +65,20 @@ impl<T: Real> MatMul<T> {
     /// Of the result's rows, and of its columns.
     fn tilings(&self, frame: &Frame) -> [Tiling; 2] {
         let [rows, columns] = [0, 1].map(|axis| frame.size(self.result.shape[axis]));
+        let is_streamed = self.updates && frame.size(self.right.shape[0]) <= SHALLOW;
+        let widening = columns
+            .div_ceil(Self::TILE_COLUMNS)
+            .clamp(1, if is_streamed { STREAMED_TILES } else { 1 });
         let across = Tiling {
             items: columns,
-            per_tile: Self::TILE_COLUMNS,
+            per_tile: widening * Self::TILE_COLUMNS,
         };
+        let [shortest, tallest] =
+            [TILE_ROWS.start, TILE_ROWS.end].map(|rows| rows / widening / ROWS * ROWS);
         let wanted = WANTED_TILES
             .div_ceil(across.tiles().max(1))
-            .min(rows / TILE_ROWS.start);
-        let bands = rows.div_ceil(TILE_ROWS.end).max(wanted).max(1);
+            .min(rows / shortest);
+        let bands = rows.div_ceil(tallest).max(wanted).max(1);
         let down = Tiling {
             items: rows,
             per_tile: rows.div_ceil(bands).max(1).next_multiple_of(ROWS),
@@ -111,18 +121,11 @@ impl<T: Real> VectorKernel for MatMul<T> {
         mut scratch: Scratch,
     ) -> Result<()> {
         let [down, across] = self.tilings(frame);
-        // A worker takes consecutive tiles. It keeps its rows of activations from layer to layer,
-        // and updates the columns of a weight that it reads when the batch is small.
-        let (rows, columns) = match self.updates {
-            true => (
-                down.range(tile % down.tiles()),
-                across.range(tile / down.tiles()),
-            ),
-            false => (
-                down.range(tile / across.tiles()),
-                across.range(tile % across.tiles()),
-            ),
-        };
+        // A worker takes consecutive tiles, and so keeps its rows of activations from layer to layer.
+        let (rows, columns) = (
+            down.range(tile / across.tiles()),
+            across.range(tile % across.tiles()),
+        );
         let (left, right) = (
             matrix::<T>(frame, &self.left),
             matrix::<T>(frame, &self.right),
