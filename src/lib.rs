@@ -42,12 +42,15 @@ pub mod data;
 pub mod models;
 
 pub use compile::{MemoryPlan, PlannedTensor, Settings};
-pub use device::{Place, machine_memory};
+pub use device::{Event, Pending, Place, Stream, machine_memory};
 pub use dtype::{Complex32, Complex64, DType, Element, bf16, f16};
 pub use error::{Error, Mistake, Result};
 pub use executor::{Feed, FeedData, Outputs, feed};
 pub use graph::{Bags, Coo, Dim, Graph, Init, Keyed, KeyedTable, Variable};
 pub use kernels::{InstructionSet, support_table};
 pub use passes::gradients;
-pub use tensor::{Array, CoalescedCoo, Layout, MergedRows, SelectedRows, SparseCoo, Tensor};
+pub use tensor::{
+    Array, CoalescedCoo, Copyable, Layout, MergedRows, Placed, SelectedRows, SparseCoo, Tensor,
+    copy_async, copy_sync,
+};
 pub use train::{Predictor, Trainer, TrainerBuilder, Weights, evaluate};

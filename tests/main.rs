@@ -8,6 +8,7 @@ mod random_graphs;
 
 #[cfg(feature = "cli")]
 mod command;
+mod copies;
 mod cpu;
 #[cfg(feature = "cli")]
 mod folder;

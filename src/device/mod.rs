@@ -3,11 +3,13 @@
 mod buffer;
 mod limit;
 mod span;
+mod stream;
 
 pub(crate) use buffer::{ALIGNMENT, Buffer};
 pub(crate) use limit::check_machine_has;
 pub use limit::machine_memory;
 pub(crate) use span::Span;
+pub use stream::{Event, Pending, Stream};
 
 /// Where a tensor's memory is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

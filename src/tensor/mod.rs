@@ -7,6 +7,8 @@ mod dense;
 mod display;
 pub(crate) mod grouping;
 pub(crate) mod keys;
+mod parts;
+mod placed;
 pub(crate) mod random;
 mod row_math;
 mod rows;
@@ -17,6 +19,8 @@ pub use array::Array;
 pub use coo::{CoalescedCoo, SparseCoo};
 pub use dense::Tensor;
 pub(crate) use dense::{checked_count, row_major};
+pub use parts::Copyable;
+pub use placed::{Placed, copy_async, copy_sync};
 pub use rows::{MergedRows, SelectedRows};
 
 /// The most axes that a tensor can have.
