@@ -52,13 +52,11 @@ pub fn assert_all_arrive(places: &[Place]) {
 }
 
 #[test]
-#[ignore = "RFC 0018"]
 fn every_layout_and_type_arrives() {
     assert_all_arrive(&[Place::Cpu]);
 }
 
 #[test]
-#[ignore = "RFC 0018"]
 fn targets_are_used_again() {
     let address =
         |placed: &Placed<Tensor>| placed.get().unwrap().as_slice::<i32>().unwrap().as_ptr();
@@ -79,7 +77,6 @@ fn targets_are_used_again() {
 }
 
 #[test]
-#[ignore = "RFC 0018"]
 fn a_copy_follows_its_producer() {
     let [producer, copier] = [(); 2].map(|()| Stream::new().unwrap());
     let release = hold(&producer);
@@ -94,7 +91,6 @@ fn a_copy_follows_its_producer() {
 }
 
 #[test]
-#[ignore = "RFC 0018"]
 fn a_copy_in_flight_owns_its_ends() {
     let (stream, mut tensor) = (Stream::new().unwrap(), numbers(&[1, 2]));
     let release = hold(&stream);
@@ -110,7 +106,6 @@ fn a_copy_in_flight_owns_its_ends() {
 }
 
 #[test]
-#[ignore = "RFC 0018"]
 fn an_empty_source_is_an_error() {
     let (empty, mut target) = (Placed::new(Place::Cpu), Placed::from(numbers(&[1])));
     let error = copy_sync(&empty, &mut target).unwrap_err();
@@ -125,7 +120,6 @@ fn an_empty_source_is_an_error() {
 }
 
 #[test]
-#[ignore = "RFC 0018"]
 fn events_order_streams() {
     let [first, second] = [(); 2].map(|()| Stream::new().unwrap());
     let (log, logged) = channel();
@@ -146,7 +140,6 @@ fn events_order_streams() {
 }
 
 #[test]
-#[ignore = "RFC 0018"]
 fn a_panic_reaches_the_waiter() {
     let stream = Stream::new().unwrap();
     let (failed, next) = (stream.run(|| panic!("in a job")), stream.run(|| 5));
@@ -156,7 +149,6 @@ fn a_panic_reaches_the_waiter() {
 }
 
 #[test]
-#[ignore = "RFC 0018"]
 fn prefetch_works_one_item_ahead() {
     let (log, logged) = channel();
     let items = (0..5).inspect(move |item| log.send(*item).unwrap());

@@ -20,7 +20,7 @@ pub struct SparseCoo {
 
 /// [`SparseCoo`] whose coordinates are sorted and unique.
 #[derive(Clone, Debug)]
-pub struct CoalescedCoo(SparseCoo);
+pub struct CoalescedCoo(pub(super) SparseCoo);
 
 /// The sparse axes of `shape`, and the dense ones.
 fn split(shape: &[usize], sparse_axes: usize) -> Result<(&[usize], &[usize])> {

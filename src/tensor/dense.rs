@@ -234,9 +234,26 @@ impl Tensor {
 
     fn copied_as(&self, dtype: DType) -> Result<Self> {
         let mut target = Self::zeros(dtype, &self.shape)?;
-        let bytes = Span::writable(target.bytes_mut()?);
-        self.copy_to(Elements { bytes, dtype }, &row_major(&self.shape));
+        self.copy_into(&mut target)?;
         Ok(target)
+    }
+
+    /// `target` has the same shape.
+    pub(super) fn copy_into(&self, target: &mut Self) -> Result<()> {
+        let (dtype, bytes) = (target.dtype, Span::writable(target.bytes_mut()?));
+        self.copy_to(Elements { bytes, dtype }, &row_major(&self.shape));
+        Ok(())
+    }
+
+    /// A tensor to overwrite: `old`, if it is of this type and shape and has its memory to itself.
+    pub(super) fn reusing(old: Option<Self>, dtype: DType, shape: &[usize]) -> Result<Self> {
+        let fits = |old: &Self| {
+            (old.dtype, old.shape()) == (dtype, shape)
+                && old.is_contiguous()
+                && Arc::strong_count(&old.buffer) == 1
+        };
+        old.filter(fits)
+            .map_or_else(|| Self::zeros(dtype, shape), Ok)
     }
 
     /// Writes the elements to memory that has these strides.
