@@ -61,7 +61,10 @@ impl<'a> KeyIndex<'a> {
     #[inline(always)]
     pub(crate) fn prefetch_after(self, keys: &[i64], position: usize) {
         if let Some(key) = keys.get(position + 24) {
-            self.cells.prefetch(self.home(*key), 4);
+            // One call for both cells would branch on whether they share a line.
+            let home = self.home(*key);
+            self.cells.prefetch(home, 1);
+            self.cells.prefetch(home + 4, 1);
         }
     }
 

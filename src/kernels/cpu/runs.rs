@@ -9,9 +9,21 @@ use crate::device::Span;
 use crate::graph::op::Reduction;
 use crate::graph::scalar::{Binary, Number};
 
+/// Up to this many elements, plain moves are quicker than a masked load and store.
+const NARROW: usize = 5;
+
 /// The spans have one length.
 #[inline(always)]
 pub(super) fn copy<T: Real, S: Simd>(simd: S, from: Span<T>, to: Span<T>) {
+    match to.len() {
+        1 => return to.set(0, from.get(0)),
+        length @ 4..=NARROW => {
+            let last = from.get(length - 1);
+            to.part(0, 4).copy_from(from.part(0, 4));
+            return to.set(length - 1, last);
+        }
+        _ => {}
+    }
     let (from, lanes, mut at) = (from.part(0, to.len()), V::<T, S>::LANES, 0);
     while at + lanes <= to.len() {
         V::<T, S>::load(simd, from, at).store(to, at);
@@ -178,6 +190,15 @@ pub(super) fn fold_rows<'a, T: Real, S: Simd>(
     to: Span<T>,
 ) {
     let (lanes, mut at) = (V::<T, S>::LANES, 0);
+    // Every set with vectors fuses its multiply-add, so the narrow sums round as the wide ones do.
+    if reduction == Reduction::Sum && lanes > 1 {
+        match to.len() {
+            1 => return sum_narrow::<T, 1>(rows, range, to),
+            4 => return sum_narrow::<T, 4>(rows, range, to),
+            NARROW => return sum_narrow::<T, NARROW>(rows, range, to),
+            _ => {}
+        }
+    }
     while at + 4 * lanes <= to.len() {
         at += fold_columns::<T, S, 4, false>(simd, rows, range.clone(), reduction, to, at);
     }
@@ -190,6 +211,24 @@ pub(super) fn fold_rows<'a, T: Real, S: Simd>(
     if at < to.len() {
         fold_columns::<T, S, 1, true>(simd, rows, range, reduction, to, at);
     }
+}
+
+#[inline(always)]
+fn sum_narrow<'a, T: Real, const WIDTH: usize>(
+    rows: &impl Rows<'a, T>,
+    range: Range<usize>,
+    to: Span<T>,
+) {
+    let mut totals = [T::zero(); WIDTH];
+    for index in range {
+        rows.look_ahead(index);
+        if let Some((row, factor)) = rows.row(index, 0, WIDTH) {
+            for (column, total) in totals.iter_mut().enumerate() {
+                *total = row.get(column).mul_add(factor, *total);
+            }
+        }
+    }
+    to.copy_from(Span::read_only(&totals));
 }
 
 /// Does the `VECTORS` vectors of columns from `at`, or the last few if `TAIL`. Returns how many.
