@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use proptest::prelude::*;
 use scull::data::{
     Corpus, Encoder, Examples, Kind, Labels, Options, Reader, Reading, Result, Schema, Table, Task,
+    Writer,
 };
 use scull::formats::Archive;
 use tempfile::TempDir;
@@ -537,6 +538,40 @@ fn windows_hold_each_row_once_and_notice_a_change() {
         windows.all_tables().collect::<Result<Vec<_>>>(),
         &["rows.csv", "changed"],
     );
+}
+
+#[test]
+fn a_file_and_single_rows_encode_alike() {
+    let text = generate("n,id,word,y", 9000, |i| {
+        format!(
+            "{},{},w{},{}",
+            i * 7 % 200,
+            i * 13 % 999,
+            i * 11 % 997,
+            i % 2
+        )
+    });
+    let (_folder, path) = save(text);
+    let reading = Reading {
+        window: Some(8192),
+        ..Reading::default()
+    };
+    let corpus = Corpus::open(&[&path], &["y"], &reading).unwrap();
+    let encoder =
+        Encoder::fit(corpus.sample(), &corpus.schema(&Options::new("y")).unwrap()).unwrap();
+    assert_eq!((encoder.layout().keys, encoder.layout().numbers), (2, 4));
+
+    let number = "[0-9]{0,3}|[0-9]{7,9}|0[0-9]|-[0-9]|[0-9]\\.0|nan|na";
+    let word = "[09azn]{0,9}|[/:`{09azAZ é]{1,4}|na|nan|null";
+    proptest!(cases(64), |(rows in prop::collection::vec((number, number, word), 1..40))| {
+        let mut single = Writer::new(&encoder, 0);
+        let mut text = "n,id,word,y\n".to_owned();
+        for (n, id, word) in &rows {
+            single.push_row(&[n, id, word]).unwrap();
+            text += &format!("{n},{id},{word},0\n");
+        }
+        prop_assert_eq!(encode(&encoder, &text).unwrap(), single.finish());
+    });
 }
 
 #[test]

@@ -46,6 +46,7 @@ impl Bins {
     }
 
     /// The bin of `number`, its rank and its z-score, or `None` if training saw no numbers.
+    #[inline]
     pub fn encode(&self, number: f64) -> Option<(u32, [f32; 2])> {
         let number = clamp(number);
         let last = self.bins.len().checked_sub(1)?;

@@ -26,6 +26,7 @@ mod parquet;
 mod quotes;
 mod reader;
 mod schema;
+mod short;
 mod source;
 mod stored;
 mod table;

@@ -8,6 +8,7 @@ use super::cell::{quote, trim};
 use super::column::{Column, Distinct};
 use super::form::Form;
 use super::header::Header;
+use super::short::Short;
 use super::{Corpus, Error, Place, Reading, Result};
 
 /// Rows of text cells under named columns, which remember their file and line.
@@ -139,6 +140,15 @@ impl Table {
     pub(super) fn cell(&self, row: usize, column: usize) -> &str {
         let [start, end] = self.spans[row * self.distinct.len() + column];
         trim(&self.text[start as usize..end as usize])
+    }
+
+    #[inline]
+    pub(super) fn short(&self, row: usize, column: usize) -> Option<Short> {
+        let [start, end] = self.spans[row * self.distinct.len() + column];
+        Short::new(
+            &self.text.as_bytes()[start as usize..],
+            (end - start) as usize,
+        )
     }
 
     /// The form of the file that `row` came from.

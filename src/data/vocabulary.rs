@@ -5,6 +5,7 @@ use string_interner::{DefaultStringInterner, Symbol};
 use super::cell::{is_missing, normalize, whole_digits};
 use super::column::Column;
 use super::ngrams::mix;
+use super::short::Short;
 
 /// With more values than this that differ only in case, the case is no slip but part of the value.
 const MAX_CASE_SLIPS: usize = 16;
@@ -93,6 +94,15 @@ impl Keying {
     pub fn key(&self, value: &str, buffer: &mut String) -> i64 {
         hash(self.seed, spelling(value, self.keeps_case, buffer)) as i64
     }
+
+    /// The same key, for a value that is in its normal spelling.
+    #[inline]
+    pub fn short_key(&self, value: Short) -> i64 {
+        (match value.length {
+            8 => mix(absorb(self.seed, value.word), 0),
+            _ => mix(self.seed, value.word),
+        }) as i64
+    }
 }
 
 #[inline]
@@ -102,11 +112,14 @@ fn hash(seed: u64, text: &str) -> u64 {
         .iter()
         .rev()
         .fold(0, |word, &byte| word << 8 | u64::from(byte));
-    let hash = words.iter().fold(seed, |hash, word| {
-        let hash = mix(hash, u64::from_le_bytes(*word));
-        mix(hash, hash >> 32)
-    });
-    mix(hash, last)
+    let words = words.iter().map(|word| u64::from_le_bytes(*word));
+    mix(words.fold(seed, absorb), last)
+}
+
+#[inline]
+fn absorb(hash: u64, word: u64) -> u64 {
+    let hash = mix(hash, word);
+    mix(hash, hash >> 32)
 }
 
 /// The one spelling that stands for all of a value's.

@@ -3,6 +3,7 @@
 use super::cell::{Meaning, is_missing, trim};
 use super::decimal::Decimal;
 use super::encoder::{ColumnEncoder, FIRST_BIN, FIRST_VALUE, MISSING, UNSEEN, Values};
+use super::short::Short;
 use super::text::TextBuffers;
 use super::{Bags, Encoder, Error, Examples, Gap, Kind, Result, Table, dates};
 
@@ -63,8 +64,9 @@ impl Writer {
     pub fn push_table(&mut self, table: &Table) -> Result<()> {
         let positions = table.header.find_all(&self.encoder.columns())?;
         for row in 0..table.rows() {
-            let cells = positions.iter().map(|&position| table.cell(row, position));
-            self.push(cells, table.form(row).decimal)
+            let cell = |column: usize| table.cell(row, positions[column]);
+            let short = |column: usize| table.short(row, positions[column]);
+            self.push(cell, short, table.form(row).decimal)
                 .map_err(|column| {
                     let place = table.place_at(row, positions[column]);
                     let value = table.cell(row, positions[column]).into();
@@ -86,7 +88,7 @@ impl Writer {
                 columns,
             });
         }
-        let pushed = self.push(cells.iter().map(|cell| trim(cell)), Decimal::Point);
+        let pushed = self.push(|column| trim(cells[column]), |_| None, Decimal::Point);
         pushed.map_err(|column| Error::BadCell {
             column: self.encoder.columns[column].name.clone(),
             kind: self.encoder.columns[column].kind,
@@ -132,13 +134,23 @@ impl Writer {
     /// An error is the column whose cell cannot be read.
     fn push<'a>(
         &mut self,
-        cells: impl Iterator<Item = &'a str>,
+        cell: impl Fn(usize) -> &'a str,
+        short: impl Fn(usize) -> Option<Short>,
         decimal: Decimal,
     ) -> std::result::Result<(), usize> {
         let start = self.rows.examples.ids.len();
         self.rows.next_text = 0;
-        for (index, (column, cell)) in self.encoder.columns.iter().zip(cells).enumerate() {
-            let outcome = self.rows.push_cell(column, cell, decimal).ok_or(index)?;
+        for (index, column) in self.encoder.columns.iter().enumerate() {
+            if short(index)
+                .and_then(|short| self.rows.push_short(column, short))
+                .is_some()
+            {
+                continue;
+            }
+            let outcome = self
+                .rows
+                .push_cell(column, cell(index), decimal)
+                .ok_or(index)?;
             if outcome != Outcome::Known {
                 self.gaps[index][outcome as usize] += 1;
             }
@@ -153,8 +165,26 @@ impl Writer {
 }
 
 impl Rows {
+    /// What [`Rows::push_cell`] does, for the commonest cells of a large input. `None` does nothing.
+    #[inline(always)]
+    fn push_short(&mut self, column: &ColumnEncoder, cell: Short) -> Option<()> {
+        let key = match &column.values {
+            Some(Values::Keyed(keying)) if cell.is_normal() => Some(keying.short_key(cell)),
+            None if column.kind == Kind::Number => None,
+            _ => return None,
+        };
+        if let Some(bins) = &column.bins {
+            let (bin, numbers) = bins.encode(cell.integer()?)?;
+            self.examples.ids.push(FIRST_BIN + bin);
+            self.examples.numbers.extend_from_slice(&numbers);
+        }
+        if let Some(key) = key {
+            self.examples.keys.push(key);
+        }
+        Some(())
+    }
+
     /// Appends what one cell gives, with each id counted from the start of its field.
-    #[inline]
     fn push_cell(
         &mut self,
         column: &ColumnEncoder,
