@@ -204,7 +204,6 @@ fn version_1_models_open() {
 }
 
 #[test]
-#[ignore = "RFC 0031"]
 fn the_plan_comes_before_training() {
     let folder = clicks(3000);
     let plan = folder.run("plan train.csv --label y --json --svg plan.svg");

@@ -4,7 +4,7 @@ use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
 use scull::data::{Corpus, DateOrder, Options, Reading, Task, quote};
-use scull::models::{Family, Memory, Model, Recipe, Training};
+use scull::models::{Family, Model, Recipe, Training};
 
 use super::{Result, Threads, files, say};
 
@@ -124,6 +124,9 @@ impl Job {
             keys: self.keys.map(|keys| keys.get() as usize),
             seed: self.seed,
             threads: self.threads.count(),
+            memory: self
+                .memory
+                .map(|bytes| usize::try_from(bytes).unwrap_or(usize::MAX)),
         };
         let mut training = match &self.from {
             Some(path) => {
@@ -152,23 +155,6 @@ impl Job {
             training.validate_on(rows)?;
         }
         Ok(training)
-    }
-
-    /// Refuses a plan that is over the budget or, with none, over what the machine has.
-    pub fn check_memory(&self, memory: &Memory) -> Result {
-        let (limit, source) = match self.memory {
-            Some(limit) => (limit, "--memory allows"),
-            None => (
-                scull::machine_memory().unwrap_or(u64::MAX),
-                "this machine has",
-            ),
-        };
-        if memory.total() as u64 <= limit {
-            return Ok(());
-        }
-        let limit = limit as f64 / f64::from(1 << 20);
-        let remedies = "lower --keys, --window or --batch, ignore columns, or try --model linear";
-        Err(format!("training needs {memory}, and {source} {limit:.1} MiB; {remedies}").into())
     }
 
     fn read(&self, expected: &[&str], reading: &Reading) -> Result<Corpus> {

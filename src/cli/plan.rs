@@ -1,16 +1,17 @@
 //! `scull plan`
 
 use std::io::{self, Write};
+use std::path::PathBuf;
 
 use serde_json::Value;
 
-use super::Result;
 use super::job::Job;
+use super::{Result, files};
 
 const EXAMPLES: &str = "\
 Examples:
   scull plan clicks.csv --label clicked
-  scull plan clicks.csv --label clicked --memory 500MiB";
+  scull plan clicks.csv --label clicked --memory 500MiB --svg plan.svg";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -18,13 +19,22 @@ pub struct Plan {
     /// Print the bytes as one JSON object
     #[arg(long)]
     json: bool,
+    /// Draw where each value of a step lies in memory
+    #[arg(long, value_name = "FILE")]
+    svg: Option<PathBuf>,
     #[command(flatten)]
     job: Job,
 }
 
 impl Plan {
     pub fn run(self) -> Result {
+        self.svg
+            .iter()
+            .try_for_each(|svg| files::check_output(svg, self.job.inputs()))?;
         let memory = self.job.prepare(&self.job.reading(None))?.memory()?;
+        self.svg
+            .iter()
+            .try_for_each(|svg| files::write(svg, &memory.step.to_svg()))?;
         let line = match self.json {
             true => Value::from_iter(
                 memory
@@ -33,9 +43,11 @@ impl Plan {
                     .chain([("total", memory.total())]),
             )
             .to_string(),
-            false => format!("memory: {memory}"),
+            false => format!(
+                "memory: {memory}\n\nOf that, a step takes:\n{}",
+                memory.step.report()
+            ),
         };
-        writeln!(io::stdout(), "{line}")?;
-        self.job.check_memory(&memory)
+        Ok(writeln!(io::stdout(), "{line}")?)
     }
 }

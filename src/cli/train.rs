@@ -61,9 +61,7 @@ impl Train {
                 files::open_corpus(&[path], &training.columns(), &reading)?.into_parts();
             training.check(test.insert(rows))?;
         }
-        let memory = training.memory()?;
-        self.job.check_memory(&memory)?;
-        say(format_args!("memory: {memory}"));
+        say(format_args!("memory: {}", training.memory()?));
         training.keep_checkpoints(Checkpoints {
             path: checkpoint.clone(),
             every: Duration::from_secs(self.checkpoint_every),

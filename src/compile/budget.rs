@@ -7,8 +7,6 @@ use crate::passes::Recomputation;
 use crate::passes::strides::Strided;
 use crate::{Error, Result};
 
-/// For what no plan lists: code, stacks, and the compiler's own memory.
-const ALLOWANCE: usize = 16 * MIB;
 /// A schedule's arena can be larger than the bytes that it keeps alive, and then less room is tried.
 const ATTEMPTS: usize = 6;
 
@@ -25,7 +23,7 @@ pub(super) fn fit(
             .plan
             .total()
             .saturating_add(settings.reserved)
-            .saturating_add(ALLOWANCE)
+            .saturating_add(Settings::ALLOWANCE)
     };
     let Some(budget) = settings.memory.filter(|budget| resident(&plain) > *budget) else {
         return Ok(plain);
@@ -72,4 +70,9 @@ pub(super) fn fit(
                 .unwrap_or(0),
         }),
     }
+}
+
+impl Settings {
+    /// The part of a budget that is set aside for code, stacks and the compiler.
+    pub const ALLOWANCE: usize = 16 * MIB;
 }

@@ -6,7 +6,7 @@ use crate::{Bags, DType, Dim, Feed, Graph, Variable, feed};
 /// Buffers for one batch at a time. Their bounds are the graph's.
 #[derive(Clone)]
 pub(super) struct Batch {
-    max_rows: usize,
+    pub max_rows: usize,
     fields: Columns<i64>,
     keys: Columns<i64>,
     numbers: Columns<f32>,
@@ -147,9 +147,16 @@ impl<T> Columns<T> {
     }
 
     fn gather<S: Copy + Into<T>>(&mut self, source: &[S], rows: &[usize]) {
+        let (width, line) = (self.width, 64 / size_of::<S>());
+        // Shuffled rows miss the cache. Reading a little of each first lets the misses overlap.
+        for at in (0..width).step_by(line).chain(width.checked_sub(1)) {
+            for row in rows {
+                std::hint::black_box(source[row * width + at]);
+            }
+        }
         self.values.clear();
         for row in rows {
-            let cells = &source[row * self.width..][..self.width];
+            let cells = &source[row * width..][..width];
             self.values.extend(cells.iter().map(|&cell| cell.into()));
         }
     }

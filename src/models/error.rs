@@ -2,6 +2,11 @@
 
 use std::path::PathBuf;
 
+use super::Memory;
+
+const TO_SAVE_MEMORY: &str =
+    "lower --keys, --window or --batch, ignore columns, or try --model linear";
+
 /// The result of working with a ready-made model.
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -22,6 +27,10 @@ pub enum Error {
     Damaged(PathBuf),
     #[error("no label of the validation rows is among the training labels")]
     NoKnownLabel,
+    #[error("training needs {memory}, and --memory must be at least {}MiB; or {TO_SAVE_MEMORY}", least.div_ceil(1 << 20))]
+    OverBudget { memory: Box<Memory>, least: usize },
+    #[error("training needs {memory}, and this machine has {} MiB; {TO_SAVE_MEMORY}", available >> 20)]
+    OverMachine { memory: Box<Memory>, available: u64 },
     #[error("stopped, and saved {}; add --resume to go on", .0.display())]
     Stopped(PathBuf),
     #[error("{} holds an unfinished run; add --resume to go on with it, or delete it", .0.display())]

@@ -4,13 +4,14 @@ use std::fmt;
 
 use super::learner::builder;
 use super::metrics::Tally;
-use super::{Result, Training};
-use crate::{Graph, MemoryPlan};
+use super::{Error, Result, Training};
+use crate::{Graph, MemoryPlan, Settings, machine_memory};
 
 /// A table's text, its cells' positions and a block, while a loader encodes them.
 const LOADER_BYTES: usize = 2 << 20;
 
-/// The most bytes that training holds, by what they are for. It prints as one line.
+/// The most bytes that training takes, by what they are for. It prints as one line.
+#[derive(Debug)]
 pub struct Memory {
     /// The sample as text, while the encoder is fitted.
     pub sample: usize,
@@ -26,8 +27,9 @@ pub struct Memory {
 
 impl Memory {
     /// Each part's name and bytes.
-    pub fn parts(&self) -> [(&'static str, usize); 6] {
+    pub fn parts(&self) -> [(&'static str, usize); 7] {
         [
+            ("program", Settings::ALLOWANCE),
             ("sample", self.sample),
             ("rows", self.rows),
             ("encoder", self.encoder),
@@ -61,9 +63,48 @@ impl fmt::Display for Memory {
 }
 
 impl Training {
-    /// The memory that [`Training::run`] will use. This allocates none of it.
+    /// The memory that [`Training::run`] will use. This allocates none of it, and it is an error if
+    /// that is more than the recipe allows or the machine has.
     pub fn memory(&self) -> Result<Memory> {
-        let step = builder(self, &Graph::new(), &[])?.plan()?;
+        let mut memory = self.memory_without_budget()?;
+        if self.recipe.memory.is_some() {
+            memory.step = match builder(self, &Graph::new())
+                .settings(self.budgeted_settings()?)
+                .plan()
+            {
+                Err(crate::Error::OverBudget { least, .. }) => {
+                    return Err(Error::OverBudget {
+                        memory: memory.into(),
+                        least,
+                    });
+                }
+                plan => plan?,
+            };
+        }
+        match machine_memory() {
+            Some(available) if memory.total() as u64 > available => Err(Error::OverMachine {
+                memory: memory.into(),
+                available,
+            }),
+            _ => Ok(memory),
+        }
+    }
+
+    /// The runtime's settings, with what it must leave of the budget.
+    pub(super) fn budgeted_settings(&self) -> Result<Settings> {
+        let mut settings = self.settings();
+        if self.recipe.memory.is_some() {
+            let memory = self.memory_without_budget()?;
+            settings.memory = self.recipe.memory;
+            settings.reserved = memory.total() - memory.step.total() - Settings::ALLOWANCE;
+        }
+        Ok(settings)
+    }
+
+    fn memory_without_budget(&self) -> Result<Memory> {
+        let step = builder(self, &Graph::new())
+            .settings(self.settings())
+            .plan()?;
         let (supply, (_, lines)) = (&self.supply, self.supply.lines());
         let window = lines * (self.row_bytes + size_of::<usize>());
         let measured = match &self.validation {

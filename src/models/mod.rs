@@ -16,6 +16,7 @@ mod memory;
 mod metrics;
 mod model;
 mod network;
+mod penalty;
 mod run;
 mod scorer;
 mod start;

@@ -83,12 +83,9 @@ pub(super) enum Role {
 pub(super) struct Network<'g> {
     /// `[rows, scores]`
     pub scores: Variable<'g>,
-    pub ids: Option<Variable<'g>>,
     /// Each key's slot in the keyed table.
     pub slots: Option<Variable<'g>>,
     pub parameters: Vec<(Role, Variable<'g>)>,
-    /// What the batch read from each table of fields, shaped `[rows, fields, width]`.
-    pub lookups: Vec<(Role, Variable<'g>)>,
 }
 
 impl<'g> Network<'g> {
@@ -102,7 +99,6 @@ impl<'g> Network<'g> {
             vectors: Vec::new(),
             slots: None,
             parameters: Vec::new(),
-            lookups: Vec::new(),
         };
         let linear = builder.linear(design.keys);
         let scores = match &design.architecture {
@@ -114,10 +110,8 @@ impl<'g> Network<'g> {
         };
         Self {
             scores,
-            ids: inputs.ids,
             slots: builder.slots,
             parameters: builder.parameters,
-            lookups: builder.lookups,
         }
     }
 }
@@ -132,7 +126,6 @@ struct Builder<'a, 'g> {
     vectors: Vec<Variable<'g>>,
     slots: Option<Variable<'g>>,
     parameters: Vec<(Role, Variable<'g>)>,
-    lookups: Vec<(Role, Variable<'g>)>,
 }
 
 impl<'g> Builder<'_, 'g> {
@@ -146,7 +139,11 @@ impl<'g> Builder<'_, 'g> {
             numbers.matmul(self.parameter(Role::Dense, "linear.numbers", shape, Init::Zeros))
         });
         let texts = self.texts(Role::TextWeights, "linear", width, Init::Zeros);
-        let terms = [fields.map(|weights| weights.sum_axis(1)), keys, numbers];
+        let terms = [
+            fields.map(|(table, ids)| table.bag_sum(Bags::fixed(ids))),
+            keys,
+            numbers,
+        ];
         terms
             .into_iter()
             .flatten()
@@ -241,18 +238,24 @@ impl<'g> Builder<'_, 'g> {
     fn embed(&mut self, text_width: usize) -> Vec<Variable<'g>> {
         let init = Init::Normal(0.05);
         let fields = self.fields(Role::FieldVectors, FIELD_VECTORS, self.width, init.clone());
-        self.vectors.extend(fields);
+        self.vectors
+            .extend(fields.map(|(table, ids)| table.lookup(ids)));
         self.texts(Role::TextVectors, "vectors", text_width, init)
     }
 
-    /// `[rows, fields, width]`
-    fn fields(&mut self, role: Role, name: &str, width: usize, init: Init) -> Option<Variable<'g>> {
+    /// A table with a row for each id, and the batch's ids.
+    fn fields(
+        &mut self,
+        role: Role,
+        name: &str,
+        width: usize,
+        init: Init,
+    ) -> Option<(Variable<'g>, Variable<'g>)> {
         let ids = self.inputs.ids?;
-        let rows = self
-            .parameter(role, name, [self.layout.rows(), width], init)
-            .lookup(ids);
-        self.lookups.push((role, rows));
-        Some(rows)
+        Some((
+            self.parameter(role, name, [self.layout.rows(), width], init),
+            ids,
+        ))
     }
 
     /// `[rows, width]` for each text or list column.

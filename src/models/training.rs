@@ -30,6 +30,8 @@ pub struct Recipe {
     pub seed: u64,
     /// Changes the time that training takes, and nothing else.
     pub threads: usize,
+    /// A bound on the process's resident memory, in bytes. It too can change only the time.
+    pub memory: Option<usize>,
 }
 
 impl Default for Recipe {
@@ -42,6 +44,7 @@ impl Default for Recipe {
             keys: None,
             seed,
             threads,
+            memory: None,
         }
     }
 }
