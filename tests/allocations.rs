@@ -9,6 +9,8 @@ use scull::{Graph, Trainer};
 
 #[allow(dead_code)]
 mod common;
+#[allow(dead_code)]
+mod layered;
 
 static ALLOCATIONS: AtomicUsize = AtomicUsize::new(0);
 
@@ -91,5 +93,20 @@ fn a_step_allocates_nothing() {
                 .unwrap();
         }
         assert_eq!(ALLOCATIONS.load(Relaxed), before, "{threads} threads");
+    }
+}
+
+#[test]
+#[ignore = "RFC 0022"]
+fn layers_allocate_nothing() {
+    let _turn = TURN.lock();
+    for problem in [layered::transformer, layered::convolutional] {
+        let g = Graph::new();
+        let (loss, batch) = problem(&g);
+        let builder = Trainer::builder(loss, Adam::new(0.01)).threads(2);
+        let (mut trainer, feeds) = (builder.build().unwrap(), layered::feeds(&batch));
+        let before = ALLOCATIONS.load(Relaxed);
+        trainer.step(&feeds).unwrap();
+        assert_eq!(ALLOCATIONS.load(Relaxed), before);
     }
 }

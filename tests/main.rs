@@ -3,6 +3,7 @@
 mod budgets;
 mod common;
 mod instances;
+mod layered;
 mod networks;
 mod random_graphs;
 
@@ -13,6 +14,7 @@ mod cpu;
 #[cfg(feature = "cli")]
 mod folder;
 mod graphs;
+mod images;
 mod keyed;
 #[cfg(feature = "cli")]
 mod long_runs;
@@ -32,3 +34,4 @@ mod sparse;
 mod tables;
 mod tensors;
 mod training;
+mod transformer;

@@ -11,7 +11,7 @@ use crate::graphs::Split;
 type Build = for<'g> fn(&[Variable<'g>]) -> Variable<'g>;
 
 /// Empty, one, and either side of each vector, block and tile edge, up to `limit`.
-fn edge(limit: usize) -> impl Strategy<Value = usize> {
+pub fn edge(limit: usize) -> impl Strategy<Value = usize> {
     let edges = [4, 6, 8, 16, 32, 64, 128, 256, 512, 1024, 4096, 8192];
     let around = edges
         .into_iter()
@@ -24,7 +24,7 @@ fn edge(limit: usize) -> impl Strategy<Value = usize> {
     prop::sample::select(sizes)
 }
 
-fn check_all(inputs: &[Input], table: &[(&str, Build)]) {
+pub fn check_all(inputs: &[Input], table: &[(&str, Build)]) {
     for (name, build) in table {
         Case::new(name, inputs.to_vec(), build)
             .check()
@@ -32,7 +32,7 @@ fn check_all(inputs: &[Input], table: &[(&str, Build)]) {
     }
 }
 
-fn integers(shape: &[usize], values: &[i64]) -> Input {
+pub fn integers(shape: &[usize], values: &[i64]) -> Input {
     Input::fixed(Tensor::new(shape, values).unwrap())
 }
 

@@ -2,6 +2,7 @@
 //!
 //! Nothing here runs or allocates a tensor's data.
 
+mod activations;
 mod bags;
 mod builder;
 mod coo;
@@ -12,6 +13,7 @@ pub(crate) mod formula;
 mod init;
 pub(crate) mod ir;
 mod keyed;
+pub(crate) mod layer;
 pub(crate) mod op;
 mod reductions;
 mod rules;
@@ -20,6 +22,7 @@ mod text;
 mod variable;
 mod verify;
 mod views;
+pub(crate) mod window;
 
 pub use bags::Bags;
 pub use builder::Graph;

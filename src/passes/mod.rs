@@ -12,6 +12,7 @@ mod scales;
 mod simplify;
 pub(crate) mod strides;
 mod work;
+mod tied;
 
 pub(crate) use fuse::fuse;
 pub use gradient::gradients;

@@ -1,0 +1,1 @@
+//! Lets the update of a tied table add its two gradients.
