@@ -97,7 +97,6 @@ fn a_step_allocates_nothing() {
 }
 
 #[test]
-#[ignore = "RFC 0022"]
 fn layers_allocate_nothing() {
     let _turn = TURN.lock();
     for problem in [layered::transformer, layered::convolutional] {

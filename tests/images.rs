@@ -35,7 +35,6 @@ proptest! {
     #![proptest_config(cases(24))]
 
     #[test]
-    #[ignore = "RFC 0023"]
     fn convolution(
         batch in 0..4usize,
         sides in [4..9usize, 4..9],
@@ -46,7 +45,6 @@ proptest! {
     }
 
     #[test]
-    #[ignore = "RFC 0023"]
     fn pooling(batch in 0..3usize, sides in [4..9usize, 4..9], mut window in windows(), channels in edge(40)) {
         window.padding = [0, 1].map(|axis| window.padding[axis].min(window.size[axis] / 2));
         for pool in [nn::max_pool2d, nn::mean_pool2d] {
@@ -55,7 +53,6 @@ proptest! {
     }
 
     #[test]
-    #[ignore = "RFC 0023"]
     fn batch_norm(batch in 0..4usize, side in 2..9usize, channels in edge(40)) {
         let each = Input::values([channels]);
         check_all(&[images(batch, [side; 2], channels).between(1.0, 3.0), each.clone(), each], &[
@@ -66,7 +63,6 @@ proptest! {
 }
 
 #[test]
-#[ignore = "RFC 0023"]
 fn large_convolutions() {
     let same = Window::new(3).padding(1);
     check_convolution(images(3, [19, 18], 3), same, [1, 3, 5]);
@@ -75,7 +71,6 @@ fn large_convolutions() {
 }
 
 #[test]
-#[ignore = "RFC 0023"]
 fn known_values() {
     let g = Graph::new();
     let constant =
@@ -101,7 +96,6 @@ fn known_values() {
 }
 
 #[test]
-#[ignore = "RFC 0023"]
 fn batch_norm_has_two_modes() {
     let g = Graph::new();
     let x = g.input("x", DType::F32, (g.symbol("batch", 2), 1));
@@ -132,7 +126,6 @@ fn batch_norm_has_two_modes() {
 }
 
 #[test]
-#[ignore = "RFC 0023"]
 fn no_image_is_unfolded() {
     let g = Graph::new();
     let (net, window) = (Scope::new(&g), Window::new(5).padding(2));
@@ -147,12 +140,11 @@ fn no_image_is_unfolded() {
 }
 
 #[test]
-#[ignore = "RFC 0023"]
 fn bad_shapes_are_mistakes() {
     fn weight(x: Variable<'_>, shape: [usize; 4]) -> Variable<'_> {
         x.graph().parameter("weight", shape, Init::Zeros)
     }
-    let mistakes: [(&str, fn(Variable) -> Variable); 9] = [
+    let mistakes: [(&str, layered::Layer); 9] = [
         ("must fit", |x| nn::max_pool2d(x, Window::new(6))),
         ("at least 1", |x| {
             nn::max_pool2d(x, Window::new(2).stride(0))
@@ -192,7 +184,6 @@ fn bad_shapes_are_mistakes() {
 }
 
 #[test]
-#[ignore = "RFC 0023"]
 fn settings_change_no_bit() {
     layered::assert_settings_change_no_bit(layered::convolutional);
 }

@@ -9,6 +9,8 @@ use crate::common::{all_weights, ids, wave};
 /// A loss, and a batch for it.
 pub type Problem<'g> = (Variable<'g>, Vec<(&'static str, Tensor)>);
 
+pub type Layer = for<'g> fn(Variable<'g>) -> Variable<'g>;
+
 pub fn transformer(g: &Graph) -> Problem<'_> {
     let (batch, length) = (g.symbol("batch", 5), g.symbol("length", 80));
     let [tokens, next] = ["tokens", "next"].map(|name| g.input(name, DType::I64, [batch, length]));

@@ -19,7 +19,6 @@ proptest! {
     #![proptest_config(cases(12))]
 
     #[test]
-    #[ignore = "RFC 0022"]
     fn activations(n in edge(300)) {
         check_all(&[Input::values([n]).between(-6.0, 6.0)], &[
             ("gelu", |x| x[0].gelu()),
@@ -29,7 +28,6 @@ proptest! {
     }
 
     #[test]
-    #[ignore = "RFC 0022"]
     fn norms(rows in edge(9), width in select(vec![3, 16, 17, 130])) {
         let x = Input::values([2, rows, width]).symbol(1, "rows").between(1.0, 3.0);
         check_all(&[x, Input::values([width]), Input::values([width])], &[
@@ -39,7 +37,6 @@ proptest! {
     }
 
     #[test]
-    #[ignore = "RFC 0022"]
     fn batched_products(batch in 0..4usize, m in edge(20), k in edge(130), n in edge(70)) {
         let inputs = [
             Input::values([batch, 2, m, k]).symbol(0, "batch").symbol(2, "m"),
@@ -49,7 +46,6 @@ proptest! {
     }
 
     #[test]
-    #[ignore = "RFC 0022"]
     fn attention(batch in 0..4usize, queries in edge(130), keys in edge(70), size in select(vec![1, 5, 16])) {
         let sequence = |length, name, width| Input::values([batch, length, width]).symbol(0, "batch").symbol(1, name);
         let [q, k] = [(queries, "queries"), (keys, "keys")].map(|(length, name)| sequence(length, name, 2 * size));
@@ -67,7 +63,6 @@ proptest! {
 }
 
 #[test]
-#[ignore = "RFC 0022"]
 fn projected_loss() {
     // The last has several chunks, and its bound has one more than it fills.
     for (rows, width, classes) in [
@@ -98,7 +93,6 @@ fn projected_loss() {
 }
 
 #[test]
-#[ignore = "RFC 0022"]
 fn activations_are_accurate() {
     let g = Graph::with_dtype(DType::F64);
     let points: Vec<f64> = (-1500..=1500).map(|x| f64::from(x) / 100.0).collect();
@@ -138,7 +132,6 @@ fn assert_same(actual: Variable, expected: Variable) {
 }
 
 #[test]
-#[ignore = "RFC 0022"]
 fn layers_equal_their_formulas() {
     let g = Graph::new();
     let [q, k, v] = ["q", "k", "v"].map(|name| g.parameter(name, [2, 5, 12], Init::Normal(1.0)));
@@ -166,7 +159,6 @@ fn layers_equal_their_formulas() {
 }
 
 #[test]
-#[ignore = "RFC 0022"]
 fn padding_changes_no_bit() {
     let attend = |length: usize| {
         let g = Graph::new();
@@ -179,7 +171,6 @@ fn padding_changes_no_bit() {
 }
 
 #[test]
-#[ignore = "RFC 0022"]
 fn large_intermediates_never_exist() {
     let mebibytes = |length: usize, [classes, width]: [usize; 2], frozen: bool| {
         let g = Graph::new();
@@ -200,7 +191,6 @@ fn large_intermediates_never_exist() {
 }
 
 #[test]
-#[ignore = "RFC 0022"]
 fn bad_input_is_named() {
     let g = Graph::new();
     let (loss, mut batch) = layered::transformer(&g);
@@ -216,7 +206,7 @@ fn bad_input_is_named() {
     }
     assert!(all_weights(&trainer) == before);
 
-    let mistakes: [(&str, for<'g> fn(Variable<'g>) -> Variable<'g>); 10] = [
+    let mistakes: [(&str, layered::Layer); 10] = [
         ("heads must divide", |x| Attention::new(5).forward(x, x, x)),
         ("heads must divide", |x| Attention::new(0).forward(x, x, x)),
         ("as many queries as keys", |x| {
@@ -247,7 +237,6 @@ fn bad_input_is_named() {
 }
 
 #[test]
-#[ignore = "RFC 0022"]
 fn lora_trains_only_its_own() {
     fn model<'g>(net: &Scope<'g>, x: Variable<'g>) -> Variable<'g> {
         (0..16).fold(x, |x, layer| {
@@ -298,7 +287,6 @@ fn lora_trains_only_its_own() {
 }
 
 #[test]
-#[ignore = "RFC 0022"]
 fn settings_change_no_bit() {
     layered::assert_settings_change_no_bit(layered::transformer);
 }

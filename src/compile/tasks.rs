@@ -59,6 +59,7 @@ pub(super) fn stages<'a>(context: &Context<'a>) -> Result<(Vec<Stage<'a>>, BTree
             .map(|value| (value.index(), ir.bytes(*value)))
             .collect();
         made.extend((lowered.stages.len() > 1).then_some((workspace, lowered.workspace)));
+        let count = lowered.stages.len();
         for kernel in lowered.stages {
             let (first, last, work) = (stages.len(), stages.len(), Work::of(ir, node));
             let reads: Vec<_> = ir.reads(node).map(Value::index).collect();
@@ -89,7 +90,7 @@ pub(super) fn stages<'a>(context: &Context<'a>) -> Result<(Vec<Stage<'a>>, BTree
             let is_tiny = work.evaluate(|dim| ir.bound(dim)) < TINY;
             stages.push(Stage {
                 kernel,
-                work,
+                work: work.shared_by(count),
                 node,
                 is_tiny,
                 reads,

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::formula::Formula;
+use super::layer::Layer;
 use super::scalar::{Binary, Unary};
 use super::{Dim, Init, Operator, Type, Variable};
 use crate::{DType, Tensor};
@@ -35,6 +36,7 @@ pub(crate) enum Op {
     /// Left, right, then the further arguments of a formula whose first argument is the product.
     MatMul(Option<Formula>),
     OneHot(usize, DType),
+    Layer(Layer),
 
     /// Table, ids, then offsets and weights if the form has them.
     Bag(BagForm),
@@ -264,6 +266,7 @@ impl Op {
             Self::Reduce(Reduction::Max, _) => "max",
             Self::MatMul(_) => "matmul",
             Self::OneHot(..) => "one_hot",
+            Self::Layer(layer) => layer.name(),
             Self::Bag(_) => "bag",
             Self::BagOf => "bag_of",
             Self::Offsets(_) => "offsets",
@@ -317,7 +320,7 @@ impl Op {
         matches!(
             self,
             OneHot(..) | Bag(_) | BagOf | Offsets(_) | Group(_) | Check(_) | Custom(_)
-        )
+        ) || matches!(self, Self::Layer(Layer::ProjectedLoss { .. }))
     }
 
     /// How many of its first inputs it overwrites.

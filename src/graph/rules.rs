@@ -8,9 +8,9 @@ use super::{Dim, Type};
 use crate::tensor::MAX_RANK;
 use crate::{DType, Layout, Mistake};
 
-type Rule<T> = Result<T, String>;
+pub(super) type Rule<T> = Result<T, String>;
 
-fn require(holds: bool, rule: &str) -> Rule<()> {
+pub(super) fn require(holds: bool, rule: &str) -> Rule<()> {
     holds.then_some(()).ok_or_else(|| rule.into())
 }
 
@@ -120,6 +120,7 @@ fn infer(op: &Op, operands: &[&Type]) -> Rule<Vec<Type>> {
                 [&operands[0].shape[..], &[(*classes).into()]].concat(),
             )
         }
+        Op::Layer(layer) => return layer.types(operands),
         Op::Bag(form) => bag(*form, operands)?,
         Op::BagOf => operands[0].clone(),
         Op::Offsets(rows) => shaped(&[*rows]),
@@ -158,14 +159,14 @@ fn infer(op: &Op, operands: &[&Type]) -> Rule<Vec<Type>> {
     Ok(vec![result])
 }
 
-fn same_dtype(operands: &[&Type]) -> Rule<DType> {
+pub(super) fn same_dtype(operands: &[&Type]) -> Rule<DType> {
     let same = operands.iter().all(|ty| ty.dtype == operands[0].dtype);
     require(same, "the element types must be equal; use cast")?;
     Ok(operands[0].dtype)
 }
 
 /// Aligns the shapes at their last axes.
-fn broadcast(a: &[Dim], b: &[Dim]) -> Rule<Vec<Dim>> {
+pub(super) fn broadcast(a: &[Dim], b: &[Dim]) -> Rule<Vec<Dim>> {
     let (longer, shorter) = if a.len() < b.len() { (b, a) } else { (a, b) };
     let mut shape = longer.to_vec();
     for (size, other) in shape.iter_mut().rev().zip(shorter.iter().rev()) {

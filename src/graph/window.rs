@@ -1,18 +1,100 @@
-#![allow(missing_docs, unused_variables, dead_code)]
+//! The window that slides over an image.
+
+use std::fmt;
+
+/// The window of a convolution or a pooling. Each pair is for the height, then the width.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Window {
+    /// The pixels that it covers.
     pub size: [usize; 2],
+    /// How far it moves.
     pub stride: [usize; 2],
+    /// The pixels that are added on each side of the image.
     pub padding: [usize; 2],
 }
+
 impl Window {
+    /// A square that moves one pixel at a time, with no padding.
     pub fn new(size: usize) -> Self {
-        todo!()
+        Self {
+            size: [size; 2],
+            stride: [1; 2],
+            padding: [0; 2],
+        }
     }
+
+    /// Sets both strides.
     pub fn stride(self, stride: usize) -> Self {
-        todo!()
+        Self {
+            stride: [stride; 2],
+            ..self
+        }
     }
+
+    /// Sets the padding on all sides.
     pub fn padding(self, padding: usize) -> Self {
-        todo!()
+        Self {
+            padding: [padding; 2],
+            ..self
+        }
+    }
+}
+
+/// A window on images of one size, in which it fits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Sweep {
+    pub window: Window,
+    pub image: [usize; 2],
+    /// The positions that the window takes, which are the pixels of the result.
+    pub stops: [usize; 2],
+}
+
+impl Sweep {
+    /// The error is the rule that the two break.
+    pub(crate) fn new(window: Window, image: [usize; 2]) -> Result<Self, &'static str> {
+        if [window.size, window.stride].as_flattened().contains(&0) {
+            return Err("the window's size and stride must be at least 1");
+        }
+        let stops = [0, 1].map(|axis| {
+            let padded = window.padding[axis]
+                .checked_mul(2)?
+                .checked_add(image[axis])?;
+            let room = padded
+                .checked_sub(window.size[axis])
+                .filter(|_| image[axis] > 0)?;
+            Some(room / window.stride[axis] + 1)
+        });
+        match stops {
+            [Some(down), Some(across)] => Ok(Self {
+                window,
+                image,
+                stops: [down, across],
+            }),
+            _ => Err("the window must fit in the padded image"),
+        }
+    }
+
+    /// The elements of the window.
+    pub(crate) fn taps(self) -> usize {
+        self.window.size[0].saturating_mul(self.window.size[1])
+    }
+
+    /// The row or column under an element of the window, unless that is padding.
+    #[inline(always)]
+    pub(crate) fn under(self, axis: usize, stop: usize, tap: usize) -> Option<usize> {
+        (stop * self.window.stride[axis] + tap)
+            .checked_sub(self.window.padding[axis])
+            .filter(|position| *position < self.image[axis])
+    }
+}
+
+impl fmt::Display for Sweep {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Window {
+            size,
+            stride,
+            padding,
+        } = self.window;
+        write!(f, "{size:?} stride {stride:?} padding {padding:?}")
     }
 }

@@ -2,6 +2,7 @@
 
 mod case;
 mod input;
+mod layers;
 mod reference;
 
 pub use case::Case;

@@ -27,7 +27,7 @@ pub(super) fn numbers(tensor: &Tensor) -> Result<Numbers> {
 }
 
 /// Calls `element` with each index of `shape`, in row-major order.
-fn tabulate(shape: &[usize], mut element: impl FnMut(&[usize]) -> f64) -> Vec<f64> {
+pub(super) fn tabulate(shape: &[usize], mut element: impl FnMut(&[usize]) -> f64) -> Vec<f64> {
     let mut index = vec![0; shape.len()];
     let elements = (0..shape.iter().product()).map(|mut rest: usize| {
         for axis in (0..shape.len()).rev() {
@@ -38,19 +38,19 @@ fn tabulate(shape: &[usize], mut element: impl FnMut(&[usize]) -> f64) -> Vec<f6
     elements.collect()
 }
 
-struct Array {
-    shape: Vec<usize>,
+pub(super) struct Array {
+    pub shape: Vec<usize>,
     numbers: Numbers,
 }
 
 impl Array {
     /// `index` gives the position along each axis.
-    fn at(&self, index: impl Fn(usize) -> usize) -> f64 {
+    pub(super) fn at(&self, index: impl Fn(usize) -> usize) -> f64 {
         let axes = self.shape.iter().enumerate();
         self.numbers[axes.fold(0, |offset, (axis, size)| offset * size + index(axis))]
     }
 
-    fn broadcast_at(&self, index: &[usize]) -> f64 {
+    pub(super) fn broadcast_at(&self, index: &[usize]) -> f64 {
         let index = &index[index.len() - self.shape.len()..];
         self.at(|axis| {
             if self.shape[axis] == 1 {
@@ -135,6 +135,9 @@ impl Reference<'_> {
                     .filter(|row| **row < at[0] as f64)
                     .count() as f64
             }),
+            Op::Layer(layer) if let Some(result) = super::layers::evaluate(*layer, &x, shape) => {
+                result
+            }
             Op::Bag(form) => bag(&x, *form, shape.iter().product()),
             Op::Custom(operator) => return self.custom(&**operator, node, &x),
             op => {

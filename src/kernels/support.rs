@@ -2,6 +2,7 @@
 
 use crate::graph::formula::Term;
 use crate::graph::ir::{Ir, Node};
+use crate::graph::layer::Layer;
 use crate::graph::op::{Op, Source};
 use crate::tensor::support::{DATA_OFFERS, FLOATS, Offer};
 use crate::{DType, Layout, Place, Result};
@@ -58,12 +59,14 @@ pub(super) fn supported_dtype(ir: &Ir, node: &Node) -> Result<DType> {
     let offer = match node.op {
         Op::Bag(_) if is_sparse_product(ir, node) => PRODUCTS,
         Op::Bag(_) => TABLES,
+        Op::Layer(Layer::Positions(_)) => MOVES,
         Op::Merge(_) | Op::SquaredRows(_) | Op::ToDense => GRADIENTS,
         Op::Source(Source::Noise(_), _)
         | Op::Fused(_)
         | Op::Reduce(..)
         | Op::MatMul(_)
         | Op::OneHot(..)
+        | Op::Layer(_)
         | Op::Check(_)
         | Op::AssignProduct(_)
         | Op::Assign(..) => MATHS,

@@ -15,7 +15,7 @@ impl<'g> Linear<'g> {
     /// The weights start uniform within `1 / sqrt(inputs)`, and the bias at zero.
     #[track_caller]
     pub fn new(graph: &'g Graph, name: &str, inputs: usize, outputs: usize) -> Self {
-        let init = Init::Uniform((inputs.max(1) as f64).sqrt().recip());
+        let init = super::scope::by_inputs(inputs);
         Self {
             weight: graph.parameter(&format!("{name}.weight"), [inputs, outputs], init),
             bias: graph.parameter(&format!("{name}.bias"), [outputs], Init::Zeros),

@@ -5,6 +5,7 @@
 
 use super::rewrite::Rewrite;
 use super::simplify::without_dead_code;
+use super::tied::with_both_gradients;
 use crate::Result;
 use crate::graph::formula::{Formula, Term};
 use crate::graph::ir::{Ir, Node, Value};
@@ -37,7 +38,10 @@ pub(crate) fn fuse(ir: &Ir, join: bool) -> Result<Ir> {
         .for_each(|input| uses[input.index()] += 1);
     for (index, node) in ir.nodes.iter().enumerate() {
         match roots[index] {
-            None => match with_product(ir, node, &uses).filter(|_| join) {
+            None => match with_product(ir, node, &uses)
+                .or_else(|| with_both_gradients(ir, node, &uses))
+                .filter(|_| join)
+            {
                 Some((op, inputs)) => _ = rewrite.emit(node, op, rewrite.get_all(&inputs))?,
                 None => _ = rewrite.keep(node)?,
             },

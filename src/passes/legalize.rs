@@ -43,6 +43,7 @@ fn can_read(node: &Node, position: usize, input: &Strided) -> bool {
         (Op::Reshape(shape), _) => input.reshaped(shape).is_some(),
         (Op::MatMul(_), 0) => input.as_matrix().is_some(),
         (Op::AssignProduct(_), _) | (Op::Slots(_), 2) => true,
+        (Op::Layer(layer), _) if layer.reads_strided(position) => true,
         (Op::Bag(_), 0) => input.has_whole_rows(),
         (Op::SelectedRows(grouping), 2..) => {
             let mut positions = 2..;

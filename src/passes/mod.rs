@@ -11,8 +11,8 @@ mod rewrite;
 mod scales;
 mod simplify;
 pub(crate) mod strides;
-mod work;
 mod tied;
+mod work;
 
 pub(crate) use fuse::fuse;
 pub use gradient::gradients;

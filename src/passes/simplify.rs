@@ -71,8 +71,19 @@ fn unchanged_input(ir: &Ir, op: &Op, inputs: &[Value], mode: Mode) -> Option<Val
 pub(super) fn without_dead_code(ir: &Ir) -> Result<Ir> {
     let live = ir.needed_by(|node| node.op.is_effect());
     let mut rewrite = Rewrite::of(ir);
-    for (node, _) in ir.nodes.iter().zip(live).filter(|(_, live)| *live) {
-        rewrite.keep(node)?;
+    let nodes = || ir.nodes.iter().zip(&live).filter(|(_, live)| **live);
+    let mut is_read = vec![false; ir.value_count()];
+    for input in nodes().flat_map(|(node, _)| &node.inputs) {
+        is_read[input.index()] = true;
+    }
+    for (node, _) in nodes() {
+        let op = match node.op {
+            Op::Layer(layer) => {
+                Op::Layer(layer.narrowed(|result| is_read[node.results[result].index()]))
+            }
+            ref op => op.clone(),
+        };
+        rewrite.emit(node, op, rewrite.get_all(&node.inputs))?;
     }
     rewrite.finish()
 }

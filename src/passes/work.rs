@@ -2,6 +2,7 @@
 
 use crate::Dim;
 use crate::graph::ir::{Ir, Node};
+use crate::graph::layer::Layer;
 use crate::graph::op::{Op, Reach};
 
 /// The product of two sizes and a factor.
@@ -22,6 +23,7 @@ impl Work {
                 [count(inputs[0]), ir.ty(inputs[inputs.len() - 1]).shape[0]],
                 1.0 / 8.0,
             ),
+            Op::Layer(layer) => Self::of_layer(ir, node, *layer),
             // Most rows miss the cache, here and again in the update.
             Op::Bag(_) => Self([count(inputs[1]), ir.ty(inputs[0]).shape[1]], 4.0),
             Op::Group(_) | Op::Slots(_) => Self([count(inputs[0]), one], 32.0),
@@ -38,6 +40,35 @@ impl Work {
                 1.0,
             ),
         }
+    }
+
+    fn of_layer(ir: &Ir, node: &Node, layer: Layer) -> Self {
+        let input = |position: usize| ir.ty(node.inputs[position]);
+        let result = ir.ty(node.results[0]);
+        // The sums in a product, the terms in each, and the number of such products.
+        let (sums, terms, products) = match layer {
+            Layer::Positions(count) => return Self([count, Dim::ONE], 1.0),
+            Layer::Pool(sweep, _) => return Self([result.count(), sweep.taps().into()], 0.5),
+            Layer::PoolGradient(sweep, _) => {
+                return Self([input(0).count(), sweep.taps().into()], 0.5);
+            }
+            Layer::BatchedMatMul => (result.count(), input(1).shape[input(1).shape.len() - 2], 1),
+            Layer::Attention(_) => (result.count(), input(1).shape[1], 2),
+            Layer::AttentionGradient(_) => (result.count(), input(2).shape[1], 5),
+            Layer::ProjectedLoss { gradients, .. } => {
+                let products = 1 + usize::from(gradients[0]) + usize::from(gradients[1]);
+                (input(0).count(), input(1).shape[0], products)
+            }
+            Layer::Convolution(sweep, _) => (result.count(), input(1).shape[2], sweep.taps()),
+            Layer::ImageGradient(sweep, _) => (input(0).count(), input(1).shape[2], sweep.taps()),
+            Layer::WeightGradient(sweep, ..) => (input(0).count(), result.shape[3], sweep.taps()),
+        };
+        Self([sums, terms], products as f64 / 16.0)
+    }
+
+    /// An equal part, for one of a node's stages.
+    pub(crate) fn shared_by(self, stages: usize) -> Self {
+        Self(self.0, self.1 / stages as f64)
     }
 
     pub(crate) fn evaluate(self, size: impl Fn(Dim) -> usize) -> f64 {

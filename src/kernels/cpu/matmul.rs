@@ -6,16 +6,16 @@ use pulp::Simd;
 
 use super::instruction_set::VectorKernel;
 use super::machine::PADDING;
-use super::microkernel::{Matrix, ROWS, multiply, pack, panel_width};
+use super::microkernel::{Matrix, ROWS, multiply_all};
 use super::pointwise::{Pointwise, ProductTile};
+use super::products::{matrix_at, packing, packing_size};
 use super::runs::{EvenRows, dot, fold_rows};
-use super::vector::{Real, V, Vector};
+use super::vector::Real;
 use crate::Result;
-use crate::device::Span;
 use crate::graph::formula::Formula;
 use crate::graph::ir::Node;
 use crate::graph::op::Reduction;
-use crate::kernels::frame::{Tiling, pieces};
+use crate::kernels::frame::Tiling;
 use crate::kernels::{Context, Frame, Scratch, ScratchSize, View};
 
 /// The bytes in a row of a tile: one panel of the widest instruction set.
@@ -28,8 +28,6 @@ const WANTED_TILES: usize = 8;
 /// rows. Its tiles are up to `STREAMED_TILES` times as wide, and as much shorter.
 const SHALLOW: usize = 256;
 const STREAMED_TILES: usize = 8;
-/// The most bytes in a packed panel, which should stay in the first-level cache.
-const PANEL_BYTES: usize = 32 << 10;
 
 pub(super) struct MatMul<T> {
     left: View,
@@ -43,7 +41,6 @@ pub(super) struct MatMul<T> {
 impl<T: Real> MatMul<T> {
     const TILE_COLUMNS: usize = TILE_ROW_BYTES / size_of::<T>();
     const TILE_ELEMENTS: usize = (TILE_ROWS.end * Self::TILE_COLUMNS).next_multiple_of(PADDING);
-    const PANEL_ELEMENTS: usize = PANEL_BYTES / size_of::<T>();
 
     pub(super) fn new(context: &Context, node: &Node, formula: Option<&Formula>) -> Self {
         let updates = node.op.targets() > 0;
@@ -87,16 +84,6 @@ impl<T: Real> MatMul<T> {
     }
 }
 
-fn matrix<'a, T: Real>(frame: &Frame<'a>, view: &View) -> Matrix<'a, T> {
-    Matrix {
-        elements: frame.span(view),
-        rows: frame.size(view.shape[0]),
-        columns: frame.size(view.shape[1]),
-        row_step: frame.size(view.strides[0]),
-        column_step: frame.size(view.strides[1]),
-    }
-}
-
 impl<T: Real> VectorKernel for MatMul<T> {
     fn tiles(&self, frame: &Frame) -> usize {
         self.tilings(frame)
@@ -106,7 +93,7 @@ impl<T: Real> VectorKernel for MatMul<T> {
     }
 
     fn scratch(&self) -> ScratchSize {
-        let packing = ScratchSize::numbers::<T>(Self::PANEL_ELEMENTS);
+        let packing = packing_size();
         self.epilogue.as_ref().map_or(packing, |epilogue| {
             packing + ScratchSize::numbers::<T>(Self::TILE_ELEMENTS) + epilogue.scratch()
         })
@@ -127,25 +114,22 @@ impl<T: Real> VectorKernel for MatMul<T> {
             across.range(tile % across.tiles()),
         );
         let (left, right) = (
-            matrix::<T>(frame, &self.left),
-            matrix::<T>(frame, &self.right),
+            matrix_at::<T>(frame, &self.left, 0),
+            matrix_at::<T>(frame, &self.right, 0),
         );
-        let packing = scratch.numbers(Self::PANEL_ELEMENTS);
+        let packing = packing(&mut scratch);
         let product = match self.epilogue {
             Some(_) => Matrix::row_major(
                 scratch.numbers(Self::TILE_ELEMENTS),
                 rows.len(),
                 columns.len(),
             ),
-            None => matrix(frame, &self.result).block(&rows, &columns),
+            None => matrix_at(frame, &self.result, 0).block(&rows, &columns),
         };
 
-        let (left, right) = (
-            left.block(&rows, &(0..left.columns)),
-            right.block(&(0..right.rows), &columns),
-        );
+        let (left, right) = (left.some_rows(&rows), right.some_columns(&columns));
         if across.items > 1 || !multiply_column(simd, left, right, product) {
-            multiply_panels(simd, left, right, product, packing);
+            multiply_all(simd, [left, right], product, packing, false);
         }
         let Some(epilogue) = &self.epilogue else {
             return Ok(());
@@ -159,40 +143,6 @@ impl<T: Real> VectorKernel for MatMul<T> {
             range,
             Some(ProductTile { values, columns }),
         )
-    }
-}
-
-#[inline(always)]
-fn multiply_panels<T: Real, S: Simd>(
-    simd: S,
-    left: Matrix<T>,
-    right: Matrix<T>,
-    product: Matrix<T>,
-    packing: Span<T>,
-) {
-    let (width, depth, rows) = (panel_width::<T, S>(), left.columns, 0..left.rows);
-    let layers = depth.div_ceil(packing.len() / width).max(1);
-    let layering = Tiling {
-        items: depth,
-        per_tile: depth.div_ceil(layers),
-    };
-    for layer in 0..layers {
-        let inner = layering.range(layer);
-        for columns in pieces(0..right.columns, width) {
-            let mut panel = right.block(&inner, &columns);
-            // Packing pays only for a panel that is read several times.
-            let usable = panel.column_step == 1 && columns.len().is_multiple_of(V::<T, S>::LANES);
-            if !usable || rows.len() > 2 * ROWS {
-                panel = pack(simd, panel, packing);
-            }
-            multiply(
-                simd,
-                left.block(&rows, &inner),
-                panel,
-                product.block(&rows, &columns),
-                layer > 0,
-            );
-        }
     }
 }
 

@@ -4,18 +4,24 @@
 //! can be stored and resumed, so no choice of blocks changes a bit.
 #![allow(unsafe_code)]
 
+use std::ops::Range;
+
 use pulp::Simd;
 
 use super::instruction_set::enter;
 use super::runs;
 use super::vector::{Real, V, Vector};
 use crate::device::Span;
+use crate::kernels::frame::{Tiling, pieces};
+
+/// The most bytes in a packed panel, which should stay in the first-level cache.
+pub(super) const PANEL_BYTES: usize = 32 << 10;
 
 /// Rows of the result that are held in registers.
 pub(super) const ROWS: usize = 6;
 
 /// The widest panel: with `ROWS` rows of it, and one of the right operand, registers are full.
-pub(super) const fn panel_width<T: Real, S: Simd>() -> usize {
+const fn panel_width<T: Real, S: Simd>() -> usize {
     (if S::REGISTER_COUNT >= 32 { 4 } else { 2 }) * V::<T, S>::LANES
 }
 
@@ -41,11 +47,7 @@ impl<'a, T: Real> Matrix<'a, T> {
     }
 
     #[inline(always)]
-    pub(super) fn block(
-        self,
-        rows: &std::ops::Range<usize>,
-        columns: &std::ops::Range<usize>,
-    ) -> Self {
+    pub(super) fn block(self, rows: &Range<usize>, columns: &Range<usize>) -> Self {
         Self {
             elements: self
                 .elements
@@ -57,7 +59,29 @@ impl<'a, T: Real> Matrix<'a, T> {
     }
 
     #[inline(always)]
-    fn row(self, row: usize) -> Span<'a, T> {
+    pub(super) fn some_rows(self, rows: &Range<usize>) -> Self {
+        self.block(rows, &(0..self.columns))
+    }
+
+    #[inline(always)]
+    pub(super) fn some_columns(self, columns: &Range<usize>) -> Self {
+        self.block(&(0..self.rows), columns)
+    }
+
+    #[inline(always)]
+    pub(super) fn transposed(self) -> Self {
+        Self {
+            rows: self.columns,
+            columns: self.rows,
+            row_step: self.column_step,
+            column_step: self.row_step,
+            ..self
+        }
+    }
+
+    /// For a matrix whose rows are contiguous.
+    #[inline(always)]
+    pub(super) fn row(self, row: usize) -> Span<'a, T> {
         self.elements.part(row * self.row_step, self.columns)
     }
 
@@ -70,13 +94,48 @@ impl<'a, T: Real> Matrix<'a, T> {
     }
 }
 
+/// Sets `product` to the product of the factors, or adds that if `resume`. Its rows are contiguous.
+#[inline(never)]
+pub(super) fn multiply_all<T: Real, S: Simd>(
+    simd: S,
+    [left, right]: [Matrix<T>; 2],
+    product: Matrix<T>,
+    packing: Span<T>,
+    resume: bool,
+) {
+    let (width, depth) = (panel_width::<T, S>(), left.columns);
+    let layers = depth.div_ceil(packing.len() / width).max(1);
+    let layering = Tiling {
+        items: depth,
+        per_tile: depth.div_ceil(layers),
+    };
+    for layer in 0..layers {
+        let inner = layering.range(layer);
+        for columns in pieces(0..right.columns, width) {
+            let mut panel = right.block(&inner, &columns);
+            // Packing pays only for a panel that is read several times.
+            let usable = panel.column_step == 1 && columns.len().is_multiple_of(V::<T, S>::LANES);
+            if !usable || left.rows > 2 * ROWS {
+                panel = enter(
+                    simd,
+                    #[inline(always)]
+                    || pack(simd, panel, packing),
+                );
+            }
+            multiply(
+                simd,
+                left.some_columns(&inner),
+                panel,
+                product.some_columns(&columns),
+                resume || layer > 0,
+            );
+        }
+    }
+}
+
 /// Copies a panel into `memory`, row-major, with zeros that make each row whole vectors.
 #[inline(always)]
-pub(super) fn pack<'a, T: Real, S: Simd>(
-    simd: S,
-    panel: Matrix<T>,
-    memory: Span<'a, T>,
-) -> Matrix<'a, T> {
+fn pack<'a, T: Real, S: Simd>(simd: S, panel: Matrix<T>, memory: Span<'a, T>) -> Matrix<'a, T> {
     let lanes = V::<T, S>::LANES;
     let packed = Matrix::row_major(memory, panel.rows, panel.columns.next_multiple_of(lanes));
     if packed.columns > panel.columns {
@@ -161,7 +220,7 @@ fn transpose_squares<T: Real, S: Simd>(_: Matrix<T>, _: Matrix<T>) -> (usize, us
 /// Sets `result` to `left * panel`, or goes on with its chains if `resume`. The panel's rows are
 /// contiguous and whole vectors, and so are the result's but for the last vector.
 #[inline(never)]
-pub(super) fn multiply<T: Real, S: Simd>(
+fn multiply<T: Real, S: Simd>(
     simd: S,
     left: Matrix<T>,
     panel: Matrix<T>,

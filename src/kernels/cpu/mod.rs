@@ -1,6 +1,8 @@
 //! Kernels for the CPU. Each is written once, over vectors of any width.
 
+mod attention;
 mod bag;
+mod convolution;
 mod copy;
 mod custom;
 mod denormals;
@@ -9,16 +11,22 @@ mod group;
 mod half;
 mod ids;
 mod instruction_set;
+mod layers;
 mod machine;
 mod matmul;
 mod microkernel;
+mod patches;
 mod pointwise;
+mod pooling;
+mod products;
 mod program;
+mod projection;
 mod reduce;
 mod rows;
 mod runs;
 mod slots;
 mod small;
+mod softmax;
 mod update;
 mod vector;
 
@@ -70,6 +78,7 @@ fn lower_real<T: Real>(context: &Context, node: &Node, workspace: usize) -> Lowe
         Op::AssignProduct(formula) => {
             matmul::MatMul::<T>::new(context, node, Some(formula)).on(set)
         }
+        Op::Layer(layer) => return layers::lower::<T>(context, node, *layer),
         Op::OneHot(..) => Box::new(small::OneHot::<T>::new(context, node)),
         Op::Bag(form) => bag::Bag::<T>::new(context, node, *form).on(set),
         Op::Merge(_) | Op::SquaredRows(_) | Op::ToDense => {

@@ -62,6 +62,37 @@ pub(super) fn gather<T: Real, S: Simd>(
     }
 }
 
+/// Replaces each element by `combine` of it and its partner, and returns the sum of the new ones. Zeros at
+/// the end of the row would change no bit of that sum.
+#[inline(always)]
+pub(super) fn update<T: Real, S: Simd>(
+    simd: S,
+    row: Span<T>,
+    partners: Span<T>,
+    combine: impl Fn(V<T, S>, V<T, S>) -> V<T, S>,
+) -> T {
+    let (lanes, partners, mut at) = (V::<T, S>::LANES, partners.part(0, row.len()), 0);
+    let mut sum = V::<T, S>::splat(simd, T::zero());
+    while at + lanes <= row.len() {
+        let new = combine(
+            V::<T, S>::load(simd, row, at),
+            V::<T, S>::load(simd, partners, at),
+        );
+        new.store(row, at);
+        (sum, at) = (sum + new, at + lanes);
+    }
+    if at < row.len() {
+        let (tail, partners) = (row.skip(at), partners.skip(at));
+        combine(
+            V::<T, S>::load_partial(simd, tail),
+            V::<T, S>::load_partial(simd, partners),
+        )
+        .store_partial(tail);
+        sum = sum + V::<T, S>::load_partial(simd, tail);
+    }
+    sum.sum()
+}
+
 #[inline(always)]
 pub(super) fn all_finite<T: Real, S: Simd>(simd: S, run: Span<T>) -> bool {
     // A product with zero is zero, unless the number is infinite or NaN.

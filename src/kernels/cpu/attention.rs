@@ -1,0 +1,219 @@
+//! Attention and its gradient, for one head of one example at a time, in blocks of queries.
+
+use std::marker::PhantomData;
+use std::ops::Range;
+
+use pulp::Simd;
+
+use super::instruction_set::VectorKernel;
+use super::microkernel::{Matrix, multiply_all};
+use super::products::{matrix_at, packing, packing_size};
+use super::runs::{self, update};
+use super::softmax::softmax;
+use super::vector::{Real, V, Vector};
+use crate::device::Span;
+use crate::graph::ir::Node;
+use crate::graph::layer::Heads;
+use crate::graph::scalar::Number;
+use crate::kernels::frame::Tiling;
+use crate::kernels::{Context, Frame, Scratch, ScratchSize, View};
+use crate::{Element, Result};
+
+const BLOCK: usize = 64;
+/// Rows of scores start on a cache line.
+const PITCH_UNIT: usize = 16;
+
+pub(super) struct Attention<T> {
+    heads: Heads,
+    /// Queries, keys and values.
+    parts: [View; 3],
+    present: Option<View>,
+    /// The result, or its gradient if the parts' are wanted.
+    mixed: View,
+    gradients: Option<[View; 3]>,
+    /// The most scores in a block.
+    scores: usize,
+    element: PhantomData<T>,
+}
+
+/// One head of one example.
+struct Head<'a, T> {
+    parts: [Matrix<'a, T>; 3],
+    present: Option<Span<'a, T>>,
+    causal: bool,
+    scale: T,
+    packing: Span<'a, T>,
+}
+
+impl<T: Real> Attention<T> {
+    pub(super) fn new(context: &Context, node: &Node, heads: Heads) -> Self {
+        let (mixed, inputs, gradients) = match node.results[..] {
+            [queries, keys, values] => (
+                node.inputs[0],
+                &node.inputs[1..],
+                Some([queries, keys, values]),
+            ),
+            _ => (node.results[0], &node.inputs[..], None),
+        };
+        let parts = [0, 1, 2].map(|input| context.view(inputs[input]));
+        let [queries, keys] = [0, 1].map(|part| context.ir.bound(parts[part].shape[1]));
+        Self {
+            heads,
+            parts,
+            present: inputs.get(3).map(|present| context.view(*present)),
+            mixed: context.view(mixed),
+            gradients: gradients.map(|values| values.map(|value| context.view(value))),
+            scores: queries.min(BLOCK) * keys.next_multiple_of(PITCH_UNIT),
+            element: PhantomData,
+        }
+    }
+
+    fn tiling(&self, frame: &Frame) -> Tiling {
+        let [batch, queries, keys] =
+            [(0, 0), (0, 1), (1, 1)].map(|(part, axis)| frame.size(self.parts[part].shape[axis]));
+        Tiling::new(batch * self.heads.count, 4 * queries * keys)
+    }
+
+    /// The columns of one head, in one example.
+    fn matrix<'a>(&self, frame: &Frame<'a>, view: &View, item: usize) -> Matrix<'a, T> {
+        let example = matrix_at(frame, view, item / self.heads.count);
+        let (head, width) = (item % self.heads.count, example.columns / self.heads.count);
+        example.some_columns(&(head * width..(head + 1) * width))
+    }
+}
+
+impl<'a, T: Real> Head<'a, T> {
+    /// The softmax for a block of queries, over the keys that any of them can see.
+    #[inline(always)]
+    fn weights<S: Simd>(
+        &self,
+        simd: S,
+        block: &Range<usize>,
+        memory: Span<'a, T>,
+    ) -> Matrix<'a, T> {
+        let [queries, keys, _] = self.parts;
+        let seen = 0..if self.causal { block.end } else { keys.rows };
+        let scores = Matrix::row_major(memory, block.len(), seen.end.next_multiple_of(PITCH_UNIT))
+            .some_columns(&seen);
+        let factors = [queries.some_rows(block), keys.some_rows(&seen).transposed()];
+        multiply_all(simd, factors, scores, self.packing, false);
+        for (index, query) in block.clone().enumerate() {
+            let row = scores.row(index);
+            let visible = row.part(0, if self.causal { query + 1 } else { seen.end });
+            if let Some(present) = self.present {
+                update(
+                    simd,
+                    visible,
+                    present,
+                    #[inline(always)]
+                    |score: V<T, S>, present: V<T, S>| {
+                        present.if_equal(
+                            score.constant(0.0),
+                            score.constant(f64::NEG_INFINITY),
+                            score,
+                        )
+                    },
+                );
+            }
+            softmax(simd, visible, self.scale, T::one());
+            runs::fill(simd, T::zero(), row.skip(visible.len()));
+        }
+        scores
+    }
+
+    /// Turns the gradient of the weights into that of the scores.
+    #[inline(always)]
+    fn through_softmax<S: Simd>(&self, simd: S, weights: Matrix<T>, gradient: Matrix<T>) {
+        let scale = V::<T, S>::splat(simd, self.scale);
+        for index in 0..weights.rows {
+            let (weights, gradient) = (weights.row(index), gradient.row(index));
+            let mean = V::<T, S>::splat(simd, runs::dot(simd, weights, gradient));
+            update(
+                simd,
+                gradient,
+                weights,
+                #[inline(always)]
+                |x: V<T, S>, weight| (x - mean) * weight * scale,
+            );
+        }
+    }
+}
+
+impl<T: Real> VectorKernel for Attention<T> {
+    fn tiles(&self, frame: &Frame) -> usize {
+        self.tiling(frame).tiles()
+    }
+
+    fn scratch(&self) -> ScratchSize {
+        packing_size() + ScratchSize::numbers::<T>(2 * self.scores)
+    }
+
+    #[inline(always)]
+    fn run<S: Simd>(
+        &self,
+        simd: S,
+        tile: usize,
+        frame: &Frame,
+        mut scratch: Scratch,
+    ) -> Result<()> {
+        let (packing, memory) = (packing(&mut scratch), scratch.numbers(2 * self.scores));
+        for item in self.tiling(frame).range(tile) {
+            let matrix = |view| self.matrix(frame, view, item);
+            let (parts @ [queries, keys, values], mixed) =
+                (self.parts.each_ref().map(matrix), matrix(&self.mixed));
+            let head = Head {
+                parts,
+                present: self
+                    .present
+                    .as_ref()
+                    .map(|view| frame.span(view).skip(item / self.heads.count * keys.rows)),
+                causal: self.heads.causal,
+                scale: (queries.columns.max(1) as f64).sqrt().recip().cast(),
+                packing,
+            };
+            let gradients = self
+                .gradients
+                .as_ref()
+                .map(|views| views.each_ref().map(matrix));
+            let blocks = Tiling {
+                items: queries.rows,
+                per_tile: BLOCK,
+            };
+            // The last block sees every key, so it starts the sums for the keys' and values' gradients.
+            for (done, index) in (0..blocks.tiles().max(1)).rev().enumerate() {
+                let block = blocks.range(index);
+                let weights = head.weights(simd, &block, memory);
+                let seen = 0..weights.columns;
+                let (mixed, values) = (mixed.some_rows(&block), values.some_rows(&seen));
+                let multiply =
+                    |factors, result, resume| multiply_all(simd, factors, result, packing, resume);
+                let Some([to_queries, to_keys, to_values]) = gradients else {
+                    multiply([weights, values], mixed, false);
+                    continue;
+                };
+                let to_scores = Matrix {
+                    elements: memory.skip(self.scores),
+                    ..weights
+                };
+                multiply(
+                    [weights.transposed(), mixed],
+                    to_values.some_rows(&seen),
+                    done > 0,
+                );
+                multiply([mixed, values.transposed()], to_scores, false);
+                head.through_softmax(simd, weights, to_scores);
+                multiply(
+                    [to_scores, keys.some_rows(&seen)],
+                    to_queries.some_rows(&block),
+                    false,
+                );
+                multiply(
+                    [to_scores.transposed(), queries.some_rows(&block)],
+                    to_keys.some_rows(&seen),
+                    done > 0,
+                );
+            }
+        }
+        Ok(())
+    }
+}

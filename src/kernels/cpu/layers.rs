@@ -1,0 +1,49 @@
+//! Chooses the kernels for the primitives of layers.
+
+use super::attention::Attention;
+use super::convolution::Convolution;
+use super::instruction_set::VectorKernel;
+use super::pooling::Pool;
+use super::products::Products;
+use super::projection;
+use super::vector::Real;
+use crate::Result;
+use crate::graph::ir::Node;
+use crate::graph::layer::Layer;
+use crate::kernels::{Context, Frame, Kernel, Lowered, Scratch, View};
+
+pub(super) fn lower<T: Real>(context: &Context, node: &Node, layer: Layer) -> Lowered {
+    let set = context.instruction_set;
+    let kernel = match layer {
+        Layer::Positions(_) => Box::new(Positions(context.view(node.results[0]))),
+        Layer::BatchedMatMul => Products::<T>::batched(context, node).on(set),
+        Layer::Attention(heads) | Layer::AttentionGradient(heads) => {
+            Attention::<T>::new(context, node, heads).on(set)
+        }
+        Layer::ProjectedLoss { chunk, gradients } => {
+            return projection::lower::<T>(context, node, chunk, gradients);
+        }
+        Layer::Convolution(sweep, groups)
+        | Layer::ImageGradient(sweep, groups)
+        | Layer::WeightGradient(sweep, groups, _) => {
+            Convolution::<T>::new(context, node, layer, sweep, groups).on(set)
+        }
+        Layer::Pool(sweep, _) | Layer::PoolGradient(sweep, _) => {
+            Pool::<T>::new(context, node, layer, sweep).on(set)
+        }
+    };
+    kernel.into()
+}
+
+struct Positions(View);
+
+impl Kernel for Positions {
+    fn run(&self, _: usize, frame: &Frame, _: Scratch) -> Result<()> {
+        let positions = frame.flat::<i64>(&self.0).into_mut_slice();
+        positions
+            .iter_mut()
+            .zip(0..)
+            .for_each(|(element, position)| *element = position);
+        Ok(())
+    }
+}
