@@ -42,7 +42,7 @@ pub mod data;
 pub mod models;
 
 pub use compile::{MemoryPlan, PlannedTensor, Settings};
-pub use device::{Event, Pending, Place, Stream, machine_memory};
+pub use device::{Event, Pending, Place, Ranks, Stream, Transport, machine_memory};
 pub use dtype::{Complex32, Complex64, DType, Element, bf16, f16};
 pub use error::{Error, Mistake, Result};
 pub use executor::{Feed, FeedData, Outputs, feed};
@@ -53,4 +53,6 @@ pub use tensor::{
     Array, CoalescedCoo, Copyable, Layout, MergedRows, Placed, SelectedRows, SparseCoo, Tensor,
     copy_async, copy_sync,
 };
-pub use train::{Predictor, Trainer, TrainerBuilder, Weights, evaluate};
+pub use train::{
+    Parallel, Predictor, Profile, Strategy, Trainer, TrainerBuilder, Weights, evaluate,
+};

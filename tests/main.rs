@@ -23,8 +23,10 @@ mod operators;
 mod optimizers;
 #[cfg(feature = "cli")]
 mod pack;
+mod parallel;
 mod planners;
 mod pool;
+mod ranks;
 mod real_files;
 mod selected_rows;
 #[cfg(feature = "cli")]

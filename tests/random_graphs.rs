@@ -142,3 +142,7 @@ impl Recipe {
         [results, all_weights(&trainer)].concat()
     }
 }
+
+pub fn batch_of(g: &Graph) -> scull::Dim {
+    g.find("x").unwrap().dim(0)
+}

@@ -26,6 +26,9 @@ pub struct Settings {
     pub planner: Arc<dyn Planner + Send + Sync>,
     /// For testing: runs on one thread, and fills memory that holds no value with NaN.
     pub poison: bool,
+    /// For testing: runs on one thread, and takes tasks and tiles in a random order, from this seed,
+    /// among those that their dependencies allow.
+    pub shuffle: Option<u64>,
 }
 
 impl Default for Settings {
@@ -40,6 +43,7 @@ impl Default for Settings {
             reserved: 0,
             planner: Arc::new(Combined::default()),
             poison: false,
+            shuffle: None,
         }
     }
 }

@@ -2,12 +2,14 @@
 
 mod buffer;
 mod limit;
+mod ranks;
 mod span;
 mod stream;
 
 pub(crate) use buffer::{ALIGNMENT, Buffer};
 pub(crate) use limit::check_machine_has;
 pub use limit::machine_memory;
+pub use ranks::{Ranks, Transport};
 pub(crate) use span::Span;
 pub use stream::{Event, Pending, Stream};
 

@@ -5,6 +5,7 @@ mod outputs;
 mod pool;
 mod progress;
 mod step;
+mod sync;
 
 pub use feeds::{Feed, FeedData, feed};
 pub use outputs::Outputs;

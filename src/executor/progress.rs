@@ -39,6 +39,17 @@ impl Progress {
         self.of(task)[0].0.load(Acquire)
     }
 
+    /// Waits for a task of so many tiles. Returns false if the step has `failed` instead.
+    #[allow(dead_code)]
+    pub(super) fn wait(
+        &self,
+        _task: usize,
+        _tiles: usize,
+        _failed: &super::sync::AtomicBool,
+    ) -> bool {
+        todo!()
+    }
+
     /// Calls `run` with each tile that this worker wins, until none is left or `run` fails.
     pub(super) fn work<E>(
         &self,

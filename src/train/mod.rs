@@ -5,6 +5,7 @@ mod builder;
 mod checkpoint;
 mod entry;
 mod load;
+mod parallel;
 mod predictor;
 mod store;
 mod trainer;
@@ -12,6 +13,7 @@ mod updates;
 mod weights;
 
 pub use builder::TrainerBuilder;
+pub use parallel::{Parallel, Profile, Strategy};
 pub use predictor::{Predictor, evaluate};
 pub use trainer::Trainer;
 pub use weights::Weights;

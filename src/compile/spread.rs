@@ -1,0 +1,1 @@
+//! Chooses where weights live.

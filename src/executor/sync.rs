@@ -1,0 +1,3 @@
+//! What the workers synchronise with.
+
+pub(super) use std::sync::atomic::AtomicBool;

@@ -1,0 +1,1 @@
+//! Cuts a step into shards.
