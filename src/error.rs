@@ -64,6 +64,9 @@ pub enum Error {
     /// An earlier update failed part-way.
     #[error("these weights are damaged, because an earlier update failed part-way")]
     Poisoned,
+    /// Another rank failed or left, or the ranks disagree.
+    #[error("{0}")]
+    Ranks(String),
     /// A file could not be read or written.
     #[error("{}: {cause}", path.display())]
     Io {

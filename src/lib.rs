@@ -45,7 +45,7 @@ pub use compile::{MemoryPlan, PlannedTensor, Settings};
 pub use device::{Event, Pending, Place, Ranks, Stream, Transport, machine_memory};
 pub use dtype::{Complex32, Complex64, DType, Element, bf16, f16};
 pub use error::{Error, Mistake, Result};
-pub use executor::{Feed, FeedData, Outputs, feed};
+pub use executor::{Feed, FeedData, Outputs, Profile, feed};
 pub use graph::{Bags, Coo, Dim, Graph, Init, Keyed, KeyedTable, Variable};
 pub use kernels::{InstructionSet, support_table};
 pub use passes::gradients;
@@ -53,6 +53,4 @@ pub use tensor::{
     Array, CoalescedCoo, Copyable, Layout, MergedRows, Placed, SelectedRows, SparseCoo, Tensor,
     copy_async, copy_sync,
 };
-pub use train::{
-    Parallel, Predictor, Profile, Strategy, Trainer, TrainerBuilder, Weights, evaluate,
-};
+pub use train::{Parallel, Predictor, Strategy, Trainer, TrainerBuilder, Weights, evaluate};

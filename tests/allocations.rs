@@ -33,17 +33,19 @@ unsafe impl GlobalAlloc for Counting {
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
 
-/// The count is the process's, so tests take turns.
-static TURN: std::sync::Mutex<()> = std::sync::Mutex::new(());
-
+/// The count is the process's, so a second test would be counted in the first.
 #[test]
-fn sparse_features_allocate_nothing() {
+fn a_step_allocates_nothing() {
+    with_sizes_and_threads();
+    with_sparse_features();
+}
+
+fn with_sparse_features() {
     use scull::optim::{Decay, Momentum, Optimizer};
     use scull::{DType, Init, Keyed, feed};
 
-    let _turn = TURN.lock();
     let g = Graph::new();
-    let keys = g.input("keys", DType::I64, [300]);
+    let keys = g.input("keys", DType::I64, [g.symbol("batch", 300)]);
     let keyed = g.keyed_table(
         "keyed",
         Keyed::new(400, 70, Init::Normal(1.0)).admit_after(1),
@@ -53,6 +55,7 @@ fn sparse_features_allocate_nothing() {
     let builder = Trainer::builder(loss, Adagrad::new(0.5).with_decay(Decay::Decoupled(1.0)));
     let builder = builder.optimizer_for([keyed.parameter()], Momentum::new(0.1, 0.9));
     let mut trainer = builder
+        .parallel(scull::Parallel::new(keys.dim(0), 3))
         .clip_norm(1.0)
         .accumulate(2)
         .threads(2)
@@ -69,9 +72,7 @@ fn sparse_features_allocate_nothing() {
     assert_eq!(ALLOCATIONS.load(Relaxed), before);
 }
 
-#[test]
-fn a_step_allocates_nothing() {
-    let _turn = TURN.lock();
+fn with_sizes_and_threads() {
     let batches = [700, 3, 0, 450].map(|rows| common::MixedBatch::new(rows, rows));
     for threads in [1, 3] {
         let g = Graph::new();
@@ -98,7 +99,6 @@ fn a_step_allocates_nothing() {
 
 #[test]
 fn layers_allocate_nothing() {
-    let _turn = TURN.lock();
     for problem in [layered::transformer, layered::convolutional] {
         let g = Graph::new();
         let (loss, batch) = problem(&g);

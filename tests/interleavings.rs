@@ -12,7 +12,6 @@ mod pool;
 mod progress;
 
 /// Stands in for `src/executor/sync.rs`.
-#[allow(dead_code, unused_imports)]
 mod sync {
     pub use loom::cell::UnsafeCell;
     pub use loom::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
@@ -56,7 +55,6 @@ fn explore(test: impl Fn() + Send + Sync + 'static) {
 }
 
 #[test]
-#[ignore = "RFC 0019"]
 fn a_job_is_handed_over_safely() {
     static HELPED: std::sync::atomic::AtomicBool = std::sync::atomic::AtomicBool::new(false);
     explore(|| {
@@ -101,13 +99,11 @@ fn walk(failing_tile: Option<usize>) -> usize {
 }
 
 #[test]
-#[ignore = "RFC 0019"]
 fn each_tile_runs_once_and_is_seen() {
     explore(|| assert_eq!(walk(None), 3));
 }
 
 #[test]
-#[ignore = "RFC 0019"]
 fn a_failure_frees_the_waiters() {
     explore(|| assert_eq!(walk(Some(2)), 0));
 }

@@ -9,7 +9,6 @@ proptest! {
     #![proptest_config(cases(2000))]
 
     #[test]
-    #[ignore = "RFC 0019"]
     fn any_allowed_order_gives_the_same_bytes(recipe in recipes(1..12, 5), shards in 1..3usize, shuffle: u64) {
         let g = Graph::new();
         let builder = recipe.builder(&g).parallel(Parallel::new(batch_of(&g), shards));
@@ -25,7 +24,6 @@ proptest! {
     #![proptest_config(cases(60))]
 
     #[test]
-    #[ignore = "RFC 0019"]
     fn shards_match_one_shard(recipe in recipes(1..60, 12), shards in 2..8usize) {
         let g = Graph::with_dtype(DType::F64);
         let builder = recipe.builder(&g).settings(Settings { poison: true, ..Settings::default() });
@@ -42,7 +40,6 @@ proptest! {
     #![proptest_config(cases(8))]
 
     #[test]
-    #[ignore = "RFC 0019"]
     fn shards_do_not_depend_on_threads(recipe in recipes(300..900, 10)) {
         let g = Graph::new();
         let builder = recipe.builder(&g).parallel(Parallel::new(batch_of(&g), 4));
@@ -56,7 +53,6 @@ proptest! {
 }
 
 #[test]
-#[ignore = "RFC 0019"]
 fn hazards_become_edges() {
     let g = Graph::new();
     let x = g.input("x", DType::F32, [512, 512]);
@@ -70,8 +66,9 @@ fn hazards_become_edges() {
         .lines()
         .filter(|line| line.contains("matmul"))
         .collect();
+    let first = products[0].split(' ').next().unwrap();
     assert!(
-        !products[1].contains("after") && products[2].contains("read after write"),
+        !products[1].contains(&format!(" {first} (")) && products[2].contains("read after write"),
         "{tasks}"
     );
     assert!(
@@ -81,7 +78,6 @@ fn hazards_become_edges() {
 }
 
 #[test]
-#[ignore = "RFC 0019"]
 fn shards_save_memory() {
     let g = Graph::new();
     let batch = g.symbol("batch", 8192);
@@ -102,7 +98,6 @@ fn shards_save_memory() {
 }
 
 #[test]
-#[ignore = "RFC 0019"]
 fn shards_report_bad_batches() {
     let g = Graph::new();
     let builder = Trainer::builder(mixed_model(&g).1, Adam::new(0.1)).threads(3);
@@ -124,7 +119,6 @@ fn shards_report_bad_batches() {
 }
 
 #[test]
-#[ignore = "RFC 0019"]
 fn bad_shards_are_errors() {
     let (g, other) = (Graph::new(), Graph::new());
     let (builder, batch) = (
@@ -148,7 +142,6 @@ fn bad_shards_are_errors() {
 }
 
 #[test]
-#[ignore = "RFC 0019"]
 fn profiles_cover_every_task() {
     let g = Graph::new();
     let mut trainer = Trainer::builder(mixed_model(&g).1, Adam::new(0.1))

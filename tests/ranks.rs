@@ -44,7 +44,7 @@ impl Transport for Channels {
         for (from, part) in self.from.iter().zip(received_parts) {
             received[part.clone()].copy_from_slice(
                 &from
-                    .recv_timeout(Duration::from_secs(120))
+                    .recv_timeout(Duration::from_secs(60))
                     .expect("a rank hangs"),
             );
         }
@@ -92,7 +92,6 @@ proptest! {
     #![proptest_config(cases(50))]
 
     #[test]
-    #[ignore = "RFC 0020"]
     fn ranks_change_no_bit(recipe in recipes(1..90, 10), count in 2..5usize, spare in 0..3usize, (reduce, mode) in (any::<bool>(), 0..4u64)) {
         let train = |ranks: Option<Ranks>| {
             let g = Graph::new();
@@ -151,7 +150,6 @@ fn train_tables(trainer: &mut Trainer, steps: Range<usize>) -> Vec<Tensor> {
 }
 
 #[test]
-#[ignore = "RFC 0020"]
 fn tables_of_every_kind() {
     for kind in 0..4 {
         let train = |ranks| {
@@ -198,7 +196,6 @@ fn wide_and_deep(g: &Graph, ranks: Option<Ranks>, strategy: Strategy) -> Trainer
 }
 
 #[test]
-#[ignore = "RFC 0020"]
 fn memory_is_divided() {
     let plan = |ranks, strategy| {
         wide_and_deep(&Graph::new(), ranks, strategy)
@@ -221,7 +218,6 @@ fn memory_is_divided() {
 }
 
 #[test]
-#[ignore = "RFC 0020"]
 fn traffic_is_sparse_and_bucketed() {
     counting(2, |ranks, messages| {
         let mut trainer = wide_and_deep(&Graph::new(), Some(ranks.clone()), Strategy::AllReduce)
@@ -239,7 +235,6 @@ fn traffic_is_sparse_and_bucketed() {
 }
 
 #[test]
-#[ignore = "RFC 0020"]
 fn checkpoints_move_between_rank_counts() {
     let folder = tempfile::tempdir().unwrap();
     let run = |ranks, strategy, from: &str, steps, to: &str| {
@@ -294,7 +289,6 @@ fn mixed_on(g: &Graph, ranks: Ranks) -> TrainerBuilder<'_> {
 }
 
 #[test]
-#[ignore = "RFC 0020"]
 fn failures_reach_every_rank() {
     on_ranks(4, |ranks| {
         let mut trainer = mixed_on(&Graph::new(), ranks).build().unwrap();
@@ -367,7 +361,6 @@ fn failures_reach_every_rank() {
 }
 
 #[test]
-#[ignore = "RFC 0020"]
 fn a_rank_that_leaves_is_an_error() {
     on_ranks(3, |ranks| {
         let mut trainer = mixed_on(&Graph::new(), ranks.clone()).build().unwrap();
@@ -379,10 +372,11 @@ fn a_rank_that_leaves_is_an_error() {
 }
 
 #[test]
-#[ignore = "RFC 0020"]
 fn disagreement_is_refused() {
     on_ranks(2, |ranks| {
         let (g, rank) = (Graph::new(), ranks.rank());
+        assert!(ranks.any(rank == 1).unwrap() && !ranks.any(false).unwrap());
+        assert!(ranks.agree("this", 7).is_ok() && ranks.agree("this", rank as u64).is_err());
         let builder = mixed_on(&g, ranks);
         let table = g.find("table");
         let rate = 0.1 * (1 + rank) as f64;

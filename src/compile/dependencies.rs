@@ -12,6 +12,8 @@ pub(super) struct Footprint {
     pub writes: Vec<Range<usize>>,
     pub can_refuse: bool,
     pub changes_state: bool,
+    /// Ranks exchange in one order, and only what has passed its checks.
+    pub exchanges: bool,
 }
 
 fn overlap(some: &[Range<usize>], others: &[Range<usize>]) -> bool {
@@ -20,19 +22,30 @@ fn overlap(some: &[Range<usize>], others: &[Range<usize>]) -> bool {
 }
 
 impl Footprint {
-    fn must_follow(&self, earlier: &Self) -> bool {
-        (self.changes_state && earlier.can_refuse)
-            || overlap(&self.reads, &earlier.writes)
-            || overlap(&self.writes, &earlier.reads)
-            || overlap(&self.writes, &earlier.writes)
+    /// Why this task must follow an earlier one, if it must.
+    fn hazard(&self, earlier: &Self) -> Option<&'static str> {
+        if overlap(&self.reads, &earlier.writes) {
+            Some("read after write")
+        } else if overlap(&self.writes, &earlier.reads) {
+            Some("write after read")
+        } else if overlap(&self.writes, &earlier.writes) {
+            Some("write after write")
+        } else {
+            ((self.changes_state || self.exchanges) && earlier.can_refuse).then_some("checks first")
+        }
     }
 }
 
-pub(super) fn dependencies(tasks: &[Footprint]) -> Vec<Vec<usize>> {
+/// For each task, the earlier ones to wait for, each with the reason.
+pub(super) fn dependencies(tasks: &[Footprint]) -> Vec<Vec<(usize, &'static str)>> {
     let mut unfinished: Vec<usize> = Vec::new();
     let waits = tasks.iter().enumerate().map(|(index, task)| {
-        let conflicts = unfinished.extract_if(.., |earlier| task.must_follow(&tasks[*earlier]));
-        let waits = conflicts.collect();
+        let mut waits = Vec::new();
+        unfinished.retain(|earlier| {
+            let hazard = task.hazard(&tasks[*earlier]);
+            waits.extend(hazard.map(|hazard| (*earlier, hazard)));
+            hazard.is_none()
+        });
         unfinished.push(index);
         waits
     });

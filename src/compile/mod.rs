@@ -8,6 +8,7 @@ mod picture;
 mod plan;
 mod program;
 mod settings;
+mod spread;
 mod tasks;
 mod weight_map;
 
@@ -15,5 +16,5 @@ pub(crate) use fetch::Fetch;
 pub use plan::{MemoryPlan, PlannedTensor};
 pub(crate) use program::{Home, Input, Program};
 pub use settings::Settings;
-pub(crate) use tasks::Task;
+pub(crate) use spread::{Spreads, spreads};
 pub(crate) use weight_map::{Placement, WeightMap};

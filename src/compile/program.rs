@@ -7,14 +7,15 @@ use super::arena::{Arena, Need};
 use super::budget::fit;
 use super::tasks::{Stage, Task, outputs, overwrite_dead_arguments, stages, tasks};
 use super::{MemoryPlan, PlannedTensor, Settings, WeightMap};
+use crate::device::Share;
 use crate::error::ensure;
 use crate::graph::ir::{Ir, Symbol};
 use crate::graph::op::{Op, Role, Source};
 use crate::graph::{IntoShape, Type};
 use crate::kernels::{Context, ScratchSize, View};
 use crate::passes::strides::Strided;
-use crate::passes::{Mode, Work, apply_scales, fuse, legalize, order, simplify};
-use crate::{Error, Graph, Result, Tensor};
+use crate::passes::{Mode, Shards, Work, apply_scales, fuse, legalize, order, shard, simplify};
+use crate::{Error, Graph, Ranks, Result, Tensor};
 
 const MAX_THREADS: usize = 1024;
 /// Less work than this takes about as long as handing it to other threads.
@@ -48,6 +49,7 @@ pub(crate) struct Program {
     /// The threads that are worth starting.
     pub threads: usize,
     pub plan: MemoryPlan,
+    pub ranks: Option<Ranks>,
     pub arena_bytes: usize,
     pub text: String,
     /// The work of a step at the largest sizes.
@@ -61,6 +63,7 @@ impl Program {
     pub(crate) fn new(
         graph: &Graph,
         mode: Mode,
+        shards: Option<Shards>,
         weights: &WeightMap,
         settings: &Settings,
         widen: &dyn Fn(&mut MemoryPlan),
@@ -71,10 +74,17 @@ impl Program {
         );
         graph.verify()?;
         let (source, pitches) = (graph.ir(), weights.pitches());
-        let ir = simplify(
+        let mut ir = simplify(
             &apply_scales(&source, |name| weights.has_scale(name))?,
             mode,
         )?;
+        if shards.is_some() || weights.ranks.is_some() {
+            let share = weights
+                .ranks
+                .as_ref()
+                .map_or(Share { rank: 0, count: 1 }, |ranks| ranks.share);
+            ir = shard(&ir, shards, share, &|weight| weights.spread_of(weight))?;
+        }
         let ir = order(&legalize(&fuse(&ir, settings.fuse)?, &pitches)?)?;
         fit(&ir, &Strided::all(&ir, &pitches), settings, |ir| {
             let mut program = Self::of_ordered(ir, &source, weights, settings)?;
@@ -89,6 +99,7 @@ impl Program {
             ir,
             strided,
             instruction_set: settings.instruction_set,
+            ranks: weights.ranks.as_ref(),
         };
         let (stages, mut needs) = stages(&context)?;
         if settings.in_place {
@@ -120,7 +131,12 @@ impl Program {
             1
         };
         Ok(Self {
-            tasks: tasks(stages, &needs, &arena, threads > 1 && !settings.poison),
+            tasks: tasks(
+                stages,
+                &needs,
+                &arena,
+                threads > 1 && !settings.poison && settings.shuffle.is_none(),
+            ),
             memories: ir.value_count() + ir.nodes.len(),
             homes,
             inputs: declared_inputs(source, ir),
@@ -139,6 +155,7 @@ impl Program {
                 extra_work: 0.0,
                 tensors,
             },
+            ranks: weights.ranks.clone(),
             arena_bytes: arena.size,
             text: ir.to_string(),
             most_work: work
@@ -147,6 +164,24 @@ impl Program {
                 .sum(),
             work,
         })
+    }
+
+    /// A line for each task, with the tasks that it waits for.
+    pub(crate) fn tasks_text(&self) -> String {
+        let lines = self.tasks.iter().enumerate().map(|(index, task)| {
+            let waits: Vec<_> = task
+                .after
+                .iter()
+                .map(|(earlier, hazard)| format!("{earlier} ({hazard})"))
+                .collect();
+            let after = if waits.is_empty() {
+                String::new()
+            } else {
+                format!(", after {}", waits.join(", "))
+            };
+            format!("{index} {}{after}\n", task.name)
+        });
+        lines.collect()
     }
 
     /// Whether a step of these sizes is large enough for several threads.
@@ -251,6 +286,16 @@ fn fed_symbols(ir: &Ir) -> Vec<usize> {
         dims.iter()
             .flat_map(|dim| dim.symbols())
             .for_each(|symbol| used[symbol] = true);
+    }
+    for (symbol, part) in ir
+        .symbols
+        .iter()
+        .enumerate()
+        .filter_map(|(index, symbol)| Some((index, symbol.part.as_ref()?)))
+    {
+        part.batch
+            .symbols()
+            .for_each(|batch| used[batch] |= used[symbol]);
     }
     (0..used.len())
         .filter(|symbol| used[*symbol] && !ir.symbols[*symbol].computed)

@@ -20,8 +20,9 @@ const TINY: f64 = 4096.0;
 pub(crate) struct Task {
     /// One kernel, or several tiny ones that one worker runs in turn as a single tile.
     pub kernels: Vec<Box<dyn Kernel>>,
-    /// The earlier tasks to wait for.
-    pub after: Vec<usize>,
+    pub name: String,
+    /// The earlier tasks to wait for, each with the reason.
+    pub after: Vec<(usize, &'static str)>,
     /// Whether it or an earlier task changes state.
     pub follows_checks: bool,
     /// The bytes of the arena that hold no value once this task and all before it are done.
@@ -58,7 +59,7 @@ pub(super) fn stages<'a>(context: &Context<'a>) -> Result<(Vec<Stage<'a>>, BTree
             .iter()
             .map(|value| (value.index(), ir.bytes(*value)))
             .collect();
-        made.extend((lowered.stages.len() > 1).then_some((workspace, lowered.workspace)));
+        made.extend((lowered.workspace > 0).then_some((workspace, lowered.workspace)));
         let count = lowered.stages.len();
         for kernel in lowered.stages {
             let (first, last, work) = (stages.len(), stages.len(), Work::of(ir, node));
@@ -154,12 +155,13 @@ pub(super) fn tasks(
         }
         let task = groups.len() - 1;
         task_of_stage.push(task);
-        groups[task].push(stage.kernel);
+        groups[task].push((stage.node.op.name(), stage.kernel));
         let footprint = &mut footprints[task];
         footprint.reads.extend(stage.reads.iter().map(address));
         footprint.writes.extend(stage.writes.iter().map(address));
         footprint.can_refuse |= stage.node.op.can_refuse();
         footprint.changes_state = changes_state;
+        footprint.exchanges = matches!(stage.node.op, Op::Exchange(_));
     }
     let parts = groups
         .into_iter()
@@ -169,7 +171,12 @@ pub(super) fn tasks(
     let tasks = parts.map(|((kernels, after), footprint)| {
         follows_checks |= footprint.changes_state;
         Task {
-            kernels,
+            name: if let [(name, _)] = kernels[..] {
+                name.into()
+            } else {
+                "tiny kernels".into()
+            },
+            kernels: kernels.into_iter().map(|(_, kernel)| kernel).collect(),
             after,
             follows_checks,
             frees: Vec::new(),

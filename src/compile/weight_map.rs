@@ -2,23 +2,28 @@
 
 use std::collections::BTreeMap;
 
+use super::Spreads;
+use crate::device::Spread;
 use crate::graph::ir::{Ir, Value};
-use crate::graph::op::Role;
+use crate::graph::op::{Role, Weight};
 use crate::passes::strides::Pitches;
 use crate::tensor::walk::Walk;
-use crate::{DType, Init};
+use crate::{DType, Init, Ranks};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Placement {
     pub role: Role,
     pub dtype: DType,
+    /// Of the rows that this rank holds.
     pub shape: Vec<usize>,
+    pub whole_shape: Vec<usize>,
+    pub spread: Spread,
     pub block: usize,
     /// In bytes.
     pub offset: usize,
     /// The elements from one row to the next, if other weights lie between the rows.
     pub pitch: Option<usize>,
-    /// As in [`Weight`](crate::graph::op::Weight).
+    /// As in [`Weight`].
     pub of: Option<String>,
     /// The value that optimizer state and pending gradients start from.
     pub initial: f64,
@@ -33,12 +38,17 @@ impl Placement {
         self.shape.iter().product()
     }
 
-    /// These of its rows, as a weight of their own.
+    /// These rows of the whole weight, as a weight of their own.
     pub(crate) fn rows(&self, rows: std::ops::Range<usize>) -> Self {
-        let mut part = self.clone();
-        part.offset += rows.start * self.strides()[0] * self.dtype.size();
-        part.shape[0] = rows.len();
+        let (mut part, held) = (self.clone(), self.spread.held(rows.clone()));
+        part.offset += held.start * self.strides()[0] * self.dtype.size();
+        (part.shape[0], part.whole_shape[0]) = (held.len(), rows.len());
         part
+    }
+
+    /// The elements in a row.
+    pub(crate) fn width(&self) -> usize {
+        self.shape.iter().skip(1).product()
     }
 
     pub(crate) fn strides(&self) -> Vec<usize> {
@@ -69,13 +79,24 @@ impl Placement {
 pub(crate) struct WeightMap {
     pub placements: BTreeMap<String, Placement>,
     pub block_sizes: Vec<usize>,
+    pub ranks: Option<Ranks>,
+    pub spreads: Spreads,
 }
 
 impl WeightMap {
     /// The tables in each of `neighbours` have one shape, and share a block row by row, so that a
     /// row and its optimizer state come from memory together.
-    pub(crate) fn new(ir: &Ir, neighbours: &[Vec<Value>]) -> Self {
-        let mut map = Self::default();
+    pub(crate) fn new(
+        ir: &Ir,
+        neighbours: &[Vec<Value>],
+        ranks: Option<Ranks>,
+        spreads: Spreads,
+    ) -> Self {
+        let mut map = Self {
+            ranks,
+            spreads,
+            ..Self::default()
+        };
         neighbours
             .iter()
             .for_each(|tables| map.add_block(ir, tables));
@@ -108,6 +129,18 @@ impl WeightMap {
         }
     }
 
+    /// How a weight's updates are divided among the ranks.
+    pub(crate) fn spread_of(&self, weight: &Weight) -> Spread {
+        let parameter = match (weight.role, &weight.of) {
+            (Role::OptimizerState, Some(parameter)) => parameter,
+            _ => &weight.name,
+        };
+        self.spreads
+            .get(parameter)
+            .copied()
+            .unwrap_or(Spread::Everywhere)
+    }
+
     pub(crate) fn has_scale(&self, name: &str) -> bool {
         self.placements
             .get(name)
@@ -115,17 +148,30 @@ impl WeightMap {
     }
 
     fn add_block(&mut self, ir: &Ir, values: &[Value]) {
+        let mut bytes = 0;
         for (index, value) in values.iter().enumerate() {
             let (weight, ty) = (
                 ir.producer(*value).op.weight().expect("a weight"),
                 ir.ty(*value),
             );
-            let shape: Vec<usize> = ty.shape.iter().map(|dim| ir.bound(*dim)).collect();
+            let whole_shape: Vec<usize> = ty.shape.iter().map(|dim| ir.bound(*dim)).collect();
+            let spread = match self.spread_of(weight) {
+                Spread::Owned(..) if weight.role == Role::Parameter => Spread::Everywhere,
+                spread => spread,
+            };
+            let mut shape = whole_shape.clone();
+            shape
+                .iter_mut()
+                .take(1)
+                .for_each(|rows| *rows = spread.held(0..*rows).len());
+            bytes += shape.iter().product::<usize>() * ty.dtype.size();
             let width: usize = shape.iter().skip(1).product();
             let placement = Placement {
                 role: weight.role,
                 dtype: ty.dtype,
                 shape,
+                whole_shape,
+                spread,
                 block: self.block_sizes.len(),
                 offset: index * width * ty.dtype.size(),
                 pitch: (values.len() > 1).then_some(values.len() * width),
@@ -140,8 +186,7 @@ impl WeightMap {
             };
             self.placements.insert(weight.name.clone(), placement);
         }
-        self.block_sizes
-            .push(ir.bytes(values[0]).saturating_mul(values.len()));
+        self.block_sizes.push(bytes);
     }
 
     pub(crate) fn pitches(&self) -> Pitches {

@@ -2,15 +2,20 @@
 
 mod buffer;
 mod limit;
+#[cfg(feature = "mpi")]
+mod mpi;
 mod ranks;
 mod span;
+mod spread;
 mod stream;
 
 pub(crate) use buffer::{ALIGNMENT, Buffer};
 pub(crate) use limit::check_machine_has;
 pub use limit::machine_memory;
 pub use ranks::{Ranks, Transport};
+pub(crate) use ranks::{Share, together};
 pub(crate) use span::Span;
+pub(crate) use spread::Spread;
 pub use stream::{Event, Pending, Stream};
 
 /// Where a tensor's memory is.

@@ -197,6 +197,12 @@ impl Binder {
                 ));
             }
         }
+        for (index, symbol) in program.symbols.iter().enumerate() {
+            if let Some(part) = &symbol.part {
+                self.sizes[index] =
+                    Some(part.size(part.batch.evaluate(|batch| self.sizes[batch].unwrap_or(0))));
+            }
+        }
         Ok(())
     }
 
@@ -220,6 +226,11 @@ impl Binder {
 }
 
 impl Feed<'_> {
+    pub(super) fn add_to(&self, checksum: &mut crc32fast::Hasher) {
+        checksum.update(self.name.as_bytes());
+        checksum.update(self.bytes.unwrap_or_default());
+    }
+
     fn length(&self) -> usize {
         self.bytes.map_or(0, <[u8]>::len) / self.dtype.size()
     }

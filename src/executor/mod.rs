@@ -3,11 +3,16 @@
 mod feeds;
 mod outputs;
 mod pool;
+mod profile;
 mod progress;
 mod step;
 mod sync;
+mod walks;
+mod worker;
 
 pub use feeds::{Feed, FeedData, feed};
 pub use outputs::Outputs;
 pub(crate) use pool::Pool;
-pub(crate) use step::{Arena, Executor, Failure};
+pub use profile::Profile;
+pub(crate) use step::{Arena, ParallelExecutor};
+pub(crate) use worker::Failure;

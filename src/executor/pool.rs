@@ -4,18 +4,12 @@
 //! waits for those that joined, so a worker that wakes late delays nobody.
 #![allow(unsafe_code)]
 
-use std::cell::UnsafeCell;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{Arc, Mutex};
-use std::thread::{self, JoinHandle};
-use std::time::{Duration, Instant};
 
+use super::sync::{
+    Arc, AtomicBool, AtomicU64, Mutex, UnsafeCell, spin_briefly, spin_until, thread,
+};
 use crate::{Error, Result};
-
-/// Longer than a loop usually takes to prepare its next batch. Waking a thread costs tens of
-/// microseconds, which is much of a small step.
-const STAY_AWAKE: Duration = Duration::from_millis(1);
 
 // The state holds the job's number, whether it is open, and how many workers are in it.
 const OPEN: u64 = 1 << 16;
@@ -37,22 +31,8 @@ unsafe impl Sync for Shared {}
 
 pub(crate) struct Pool {
     shared: Arc<Shared>,
-    workers: Vec<JoinHandle<()>>,
+    workers: Vec<thread::JoinHandle<()>>,
     turn: Mutex<()>,
-}
-
-/// Spins until `done`, giving way to other threads once the wait is no longer short.
-#[inline]
-pub(super) fn spin_until(mut done: impl FnMut() -> bool) {
-    let mut spins = 0;
-    while !done() {
-        spins += 1;
-        if spins < 2000 {
-            std::hint::spin_loop();
-        } else {
-            thread::yield_now();
-        }
-    }
 }
 
 impl Pool {
@@ -69,18 +49,18 @@ impl Pool {
             turn: Mutex::new(()),
         };
         for worker in 1..threads {
-            let (shared, started) = (pool.shared.clone(), Arc::new(std::sync::Barrier::new(2)));
+            let (shared, started) = (pool.shared.clone(), Arc::new(AtomicBool::new(false)));
             let signal = started.clone();
             let thread = thread::Builder::new()
                 .name(format!("scull-{worker}"))
                 .spawn(move || {
-                    signal.wait();
+                    signal.store(true, Release);
                     shared.serve(worker);
                 });
             let failed = |cause| Error::Invalid(format!("cannot start {threads} threads: {cause}"));
             pool.workers.push(thread.map_err(failed)?);
             // Starting allocates, and must not do so during a step.
-            started.wait();
+            spin_until(|| started.load(Acquire));
         }
         Ok(pool)
     }
@@ -97,7 +77,9 @@ impl Pool {
         };
         let state = &self.shared.state;
         // SAFETY: we hold the turn and no job is open. `Close` outlasts every use of the reference.
-        unsafe { *self.shared.job.get() = std::mem::transmute::<Job, Job<'static>>(job) };
+        self.shared
+            .job
+            .with_mut(|slot| unsafe { *slot = std::mem::transmute::<Job, Job<'static>>(job) });
         let _close = Close(state);
         state.fetch_add(NEXT_JOB | OPEN, Release);
         self.workers
@@ -120,9 +102,8 @@ impl Shared {
     fn serve(&self, worker: usize) {
         let mut last = 0;
         while !self.stop.load(Relaxed) {
-            let since = Instant::now();
             let is_new = || self.state.load(Relaxed) / NEXT_JOB != last;
-            spin_until(|| is_new() || self.stop.load(Relaxed) || since.elapsed() > STAY_AWAKE);
+            spin_briefly(|| is_new() || self.stop.load(Relaxed));
             if !is_new() {
                 thread::park();
                 continue;
@@ -133,7 +114,7 @@ impl Shared {
             last = state / NEXT_JOB;
             if joined.is_ok() {
                 // SAFETY: we are inside, so the job is alive and nobody writes it.
-                let job = unsafe { *self.job.get() };
+                let job = self.job.with(|slot| unsafe { *slot });
                 job(worker);
                 self.state.fetch_sub(1, Release);
             }

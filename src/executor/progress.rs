@@ -3,8 +3,9 @@
 //! A task's tiles are cut into one share for each worker. A worker takes its own share first, which
 //! keeps rows in the cache of the core that made them, and then helps with the others'.
 
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use super::sync::{AtomicBool, AtomicUsize, spin_until};
 
 /// On a cache line of its own.
 #[derive(Default)]
@@ -34,20 +35,15 @@ impl Progress {
         &self.counters[task * (self.shares + 1)..][..self.shares + 1]
     }
 
-    /// What those tiles wrote can be read afterwards.
-    pub(super) fn done(&self, task: usize) -> usize {
-        self.of(task)[0].0.load(Acquire)
-    }
-
-    /// Waits for a task of so many tiles. Returns false if the step has `failed` instead.
-    #[allow(dead_code)]
-    pub(super) fn wait(
-        &self,
-        _task: usize,
-        _tiles: usize,
-        _failed: &super::sync::AtomicBool,
-    ) -> bool {
-        todo!()
+    /// Waits for a task of so many tiles, whose writes can then be read. Returns false if the step has
+    /// `failed` instead: a task that failed never counts as done.
+    pub(super) fn wait(&self, task: usize, tiles: usize, failed: &AtomicBool) -> bool {
+        let mut is_done = false;
+        spin_until(|| {
+            is_done = self.of(task)[0].0.load(Acquire) == tiles;
+            is_done || failed.load(Relaxed)
+        });
+        is_done
     }
 
     /// Calls `run` with each tile that this worker wins, until none is left or `run` fails.

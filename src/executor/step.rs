@@ -1,78 +1,22 @@
-//! Runs one step: binds its memories, and has each worker walk the tasks.
+//! Runs one step: binds its memories, runs its tasks, and keeps in step with other ranks.
 #![allow(unsafe_code)]
 
-use std::any::Any;
-use std::mem::MaybeUninit;
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::atomic::AtomicUsize;
+use std::sync::{Arc, Mutex};
 
 use super::feeds::Binder;
-use super::pool::spin_until;
 use super::progress::Progress;
-use super::{Feed, Outputs, Pool};
-use crate::compile::{Fetch, Home, Program, Task};
+use super::worker::{Failure, Outcome, Worker};
+use super::{Feed, Outputs, Pool, Profile};
+use crate::compile::{Fetch, Home, Program};
 use crate::device::{Buffer, Span};
-use crate::kernels::{FlushDenormals, Frame, Kernel, Scratch, StepInputs};
-use crate::{Error, Result};
-
-/// Every bit set is NaN in each float type, and -1 as an id.
-const POISON: u8 = 0xff;
-
-pub(crate) struct Failure {
-    /// An error, or the payload of a panic.
-    cause: std::result::Result<Error, Box<dyn Any + Send>>,
-    /// Whether an update was cut short.
-    pub damaged: bool,
-}
-
-impl Failure {
-    /// Returns the error, or goes on with the panic.
-    pub(crate) fn raise(self) -> Error {
-        self.cause
-            .unwrap_or_else(|payload| std::panic::resume_unwind(payload))
-    }
-}
-
-struct Worker {
-    numbers: Buffer,
-    values: Box<[MaybeUninit<u128>]>,
-    /// The tiles in each task that this worker has reached.
-    tiles: Vec<usize>,
-}
-
-impl Worker {
-    fn run(&mut self, task: &Task, tile: usize, frame: &Frame) -> std::result::Result<(), Failure> {
-        let mut run = |kernel: &dyn Kernel, tile| {
-            kernel.run(
-                tile,
-                frame,
-                Scratch::new(&mut self.numbers, &mut self.values),
-            )
-        };
-        let outcome = catch_unwind(AssertUnwindSafe(|| match &task.kernels[..] {
-            [kernel] => run(&**kernel, tile),
-            kernels => kernels.iter().try_for_each(|kernel| {
-                (0..kernel.tiles(frame)).try_for_each(|tile| run(&**kernel, tile))
-            }),
-        }));
-        let cause = match outcome {
-            Ok(Ok(())) => return Ok(()),
-            Ok(Err(error)) => Ok(error),
-            Err(payload) => Err(payload),
-        };
-        Err(Failure {
-            cause,
-            damaged: task.follows_checks,
-        })
-    }
-}
+use crate::kernels::{Frame, StepInputs};
+use crate::{Error, Result, Settings};
 
 /// Executors can share one, if they never run at once and only the last to run has its outputs read.
 #[derive(Clone)]
 pub(crate) struct Arena {
-    bytes: Span<'static, u8>,
+    pub(super) bytes: Span<'static, u8>,
     _owner: Arc<Buffer>,
 }
 
@@ -88,24 +32,25 @@ impl Arena {
     }
 }
 
-pub(crate) struct Executor {
+pub(crate) struct ParallelExecutor {
     pub program: Program,
     pub pool: Option<Arc<Pool>>,
     fetches: Vec<Fetch>,
-    poison: bool,
-    arena: Arena,
+    pub(super) poison: bool,
+    pub(super) shuffle: Option<u64>,
+    pub(super) arena: Arena,
     /// Those of feeds and weights are valid only during `run`, and are set again by the next.
     memories: Vec<Span<'static, u8>>,
     blocks: Vec<Span<'static, u8>>,
     sizes: Vec<AtomicUsize>,
     binder: Binder,
-    workers: Vec<Mutex<Worker>>,
-    progress: Progress,
+    pub(super) workers: Vec<Mutex<Worker>>,
+    pub(super) progress: Progress,
     /// The inputs of the last step, if it succeeded.
     finished: Option<StepInputs>,
 }
 
-impl Executor {
+impl ParallelExecutor {
     /// Uses `pool` if it has as many threads as the program wants.
     pub(crate) fn new(
         program: Program,
@@ -113,7 +58,7 @@ impl Executor {
         blocks: usize,
         arena: Arena,
         pool: Option<Arc<Pool>>,
-        poison: bool,
+        settings: &Settings,
     ) -> Result<Self> {
         let mut memories = vec![arena.bytes.part(0, 0); program.memories];
         for (memory, home) in &program.homes {
@@ -124,13 +69,7 @@ impl Executor {
                 Home::Weight { .. } => continue,
             };
         }
-        let workers = (0..program.threads).map(|_| {
-            Ok(Mutex::new(Worker {
-                numbers: Buffer::zeroed(program.scratch.number_bytes)?,
-                values: Box::new_uninit_slice(program.scratch.value_words),
-                tiles: vec![0; program.tasks.len()],
-            }))
-        });
+        let workers = (0..program.threads).map(|_| Worker::new(&program).map(Mutex::new));
         let pool = match pool.filter(|pool| pool.threads() == program.threads) {
             None if program.threads > 1 => Some(Arc::new(Pool::new(program.threads)?)),
             shared => shared,
@@ -138,7 +77,8 @@ impl Executor {
         Ok(Self {
             pool,
             fetches,
-            poison,
+            poison: settings.poison,
+            shuffle: settings.shuffle,
             arena,
             memories,
             blocks: Vec::with_capacity(blocks),
@@ -161,34 +101,39 @@ impl Executor {
         feeds: &[Feed<'a>],
         blocks: impl Iterator<Item = Span<'a, u8>>,
         inputs: StepInputs,
-    ) -> std::result::Result<(), Failure> {
+    ) -> Outcome {
         self.finished = None;
-        self.bind(feeds, blocks).map_err(|error| Failure {
-            cause: Ok(error),
-            damaged: false,
-        })?;
-        self.progress.reset();
-        let frame = self.frame(inputs);
-        let worthwhile = || !self.poison && self.program.is_worth_sharing(|dim| frame.size(dim));
-        match &self.pool {
-            Some(pool) if worthwhile() => match self.run_shared(pool, &frame) {
-                // Which worker met a bad id first is chance. Running alone finds the first in the batch.
+        let ranks = self.program.ranks.clone();
+        let run = || {
+            if let Some(ranks) = &ranks {
+                ranks.compare(
+                    "the batch, the step or the rate; each must be fed the whole batch",
+                    checksum(feeds, inputs),
+                )?;
+            }
+            self.bind(feeds, blocks)?;
+            self.progress.reset();
+            self.run_tasks(&self.frame(inputs))
+        };
+        let mut outcome = run();
+        if let Some(ranks) = &ranks {
+            let panicked;
+            let own = match &outcome {
+                Ok(()) => None,
                 Err(Failure {
-                    cause: Ok(error),
-                    damaged: false,
-                }) => {
-                    self.run_alone(&frame, true)?;
-                    return Err(Failure {
-                        cause: Ok(error),
-                        damaged: false,
-                    });
+                    cause: Ok(error), ..
+                }) => Some(error),
+                Err(_) => {
+                    panicked = Error::Invalid("a worker panicked".into());
+                    Some(&panicked)
                 }
-                outcome => outcome?,
-            },
-            _ => self.run_alone(&frame, false)?,
+            };
+            // A rank that got this far passed the barrier, so any other that failed did so in an update.
+            let others = ranks.conclude(own).map_err(Failure::in_update);
+            outcome = outcome.and(others);
         }
-        self.finished = Some(inputs);
-        Ok(())
+        self.finished = outcome.is_ok().then_some(inputs);
+        outcome
     }
 
     fn bind<'a>(
@@ -223,73 +168,26 @@ impl Executor {
         }
     }
 
-    fn worker(&self, index: usize) -> std::sync::MutexGuard<'_, Worker> {
-        self.workers[index]
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
+    /// Starts to time each tile.
+    pub(crate) fn start_profile(&mut self) {
+        (0..self.workers.len()).for_each(|index| self.worker(index).timings = Some(Vec::new()));
     }
 
-    fn run_alone(&self, frame: &Frame, only_checks: bool) -> std::result::Result<(), Failure> {
-        let (_flush, mut worker) = (FlushDenormals::new(), self.worker(0));
-        if self.poison {
-            self.arena.bytes.into_mut_slice().fill(POISON);
-            worker.numbers.fill(POISON);
+    /// Stops, and adds the timings to `profile`, with this program's tasks after its own.
+    pub(crate) fn finish_profile(&mut self, profile: &mut Profile) {
+        profile
+            .timings
+            .resize_with(profile.timings.len().max(self.workers.len()), Vec::new);
+        for index in 0..self.workers.len() {
+            let mut timings = self.worker(index).timings.take().unwrap_or_default();
+            timings
+                .iter_mut()
+                .for_each(|timing| timing.task += profile.names.len());
+            profile.timings[index].extend(timings);
         }
-        for task in self
-            .program
-            .tasks
-            .iter()
-            .take_while(|task| !(only_checks && task.follows_checks))
-        {
-            (0..task.tiles(frame)).try_for_each(|tile| worker.run(task, tile, frame))?;
-            for freed in task.frees.iter().filter(|_| self.poison) {
-                self.arena
-                    .bytes
-                    .part(freed.start, freed.len())
-                    .into_mut_slice()
-                    .fill(POISON);
-            }
-        }
-        Ok(())
-    }
-
-    fn run_shared(&self, pool: &Pool, frame: &Frame) -> std::result::Result<(), Failure> {
-        let (failed, first_failure) = (AtomicBool::new(false), Mutex::new(None));
-        pool.run(&|index| {
-            if let Err(failure) = self.walk(index, frame, &failed) {
-                failed.store(true, Relaxed);
-                let mut first = first_failure.lock().unwrap_or_else(PoisonError::into_inner);
-                first.get_or_insert(failure);
-            }
-        });
-        first_failure
-            .into_inner()
-            .unwrap_or_else(PoisonError::into_inner)
-            .map_or(Ok(()), Err)
-    }
-
-    /// A task that failed never counts as done, so no worker passes a wait for it.
-    fn walk(
-        &self,
-        index: usize,
-        frame: &Frame,
-        failed: &AtomicBool,
-    ) -> std::result::Result<(), Failure> {
-        let (_flush, mut worker) = (FlushDenormals::new(), self.worker(index));
-        for (number, task) in self.program.tasks.iter().enumerate() {
-            for &earlier in &task.after {
-                let is_done = || self.progress.done(earlier) == worker.tiles[earlier];
-                spin_until(|| is_done() || failed.load(Relaxed));
-            }
-            if failed.load(Relaxed) {
-                break;
-            }
-            let tiles = task.tiles(frame);
-            worker.tiles[number] = tiles;
-            self.progress
-                .work(number, tiles, index, |tile| worker.run(task, tile, frame))?;
-        }
-        Ok(())
+        profile
+            .names
+            .extend(self.program.tasks.iter().map(|task| task.name.clone()));
     }
 
     /// For when another executor is about to use the arena.
@@ -305,4 +203,16 @@ impl Executor {
             fetches: &self.fetches,
         }
     }
+}
+
+fn checksum(feeds: &[Feed], inputs: StepInputs) -> u64 {
+    let mut checksum = crc32fast::Hasher::new();
+    feeds.iter().for_each(|feed| feed.add_to(&mut checksum));
+    checksum.update(bytemuck::bytes_of(&[
+        inputs.seed,
+        inputs.step,
+        inputs.rate_factor.to_bits(),
+        inputs.batch_weight.to_bits(),
+    ]));
+    checksum.finalize().into()
 }

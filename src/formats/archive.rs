@@ -91,7 +91,7 @@ impl Archive {
 
     /// Writes the file. If that fails, any old file is left whole.
     pub fn write(&self, path: impl AsRef<Path>) -> Result<()> {
-        write_archive(path.as_ref(), self, Vec::new())
+        write_archive(Some(path.as_ref()), self, Vec::new())
     }
 }
 
@@ -214,9 +214,10 @@ fn notes(header: &Metadata) -> Result<Notes> {
     Ok(notes)
 }
 
-/// Writes `archive`, with more tensors.
+/// Writes `archive`, with more tensors. With no `path` they are only read, in the same order, as
+/// ranks must do while another writes.
 pub(crate) fn write_archive<'a>(
-    path: &Path,
+    path: Option<&Path>,
     archive: &'a Archive,
     mut tensors: Vec<(&'a str, &'a dyn Stored)>,
 ) -> Result<()> {
@@ -229,13 +230,15 @@ pub(crate) fn write_archive<'a>(
     // The widest elements first, so that each tensor is aligned for a reader that maps the file.
     tensors.sort_by_key(|(name, tensor)| (Reverse(tensor.dtype().size()), *name));
     let header = header_bytes(&tensors, &archive.metadata)?;
-    write_atomically(path, |file| {
-        checksum::write(file, &header, |data| {
-            tensors
-                .iter()
-                .try_for_each(|(_, tensor)| tensor.write(data))
-        })
-    })
+    let write_data = |data: &mut dyn Write| {
+        tensors
+            .iter()
+            .try_for_each(|(_, tensor)| tensor.write(data))
+    };
+    match path {
+        Some(path) => write_atomically(path, |file| checksum::write(file, &header, write_data)),
+        None => write_data(&mut io::sink()).map_err(|error| Error::Ranks(error.to_string())),
+    }
 }
 
 fn header_bytes(tensors: &[(&str, &dyn Stored)], metadata: &serde_json::Value) -> Result<Vec<u8>> {

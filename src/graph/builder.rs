@@ -59,19 +59,17 @@ impl Graph {
             name: name.into(),
             bound,
             computed: false,
+            part: None,
         })
     }
 
     #[track_caller]
     pub(crate) fn add_symbol(&self, symbol: Symbol) -> Dim {
-        let count = self.ir().symbols.len();
-        let Ok(index) = u16::try_from(count) else {
+        let added = self.ir.borrow_mut().add_symbol(symbol);
+        if added.is_none() {
             self.refuse("symbol", &[], "a graph has at most 65,535 symbols");
-            return Dim::ONE;
-        };
-        let mut ir = self.ir.borrow_mut();
-        ir.symbols.push(symbol);
-        Dim::symbol(ir.id, index)
+        }
+        added.unwrap_or(Dim::ONE)
     }
 
     /// A value that each step is fed.
@@ -165,7 +163,7 @@ impl Graph {
     /// Uniform draws from `[0, 1)`, new in each training step.
     #[track_caller]
     pub fn noise(&self, shape: impl IntoShape) -> Variable<'_> {
-        let is_noise = |op: &Op| matches!(op, Op::Source(Source::Noise(_), _));
+        let is_noise = |op: &Op| matches!(op, Op::Source(Source::Noise(..), _));
         let stream = self
             .ir()
             .nodes
@@ -173,7 +171,7 @@ impl Graph {
             .filter(|node| is_noise(&node.op))
             .count();
         let ty = Type::dense(self.dtype, shape);
-        self.apply(Op::Source(Source::Noise(stream as u64), ty), &[])
+        self.apply(Op::Source(Source::Noise(stream as u64, Dim::ZERO), ty), &[])
     }
 
     #[track_caller]

@@ -50,6 +50,8 @@ pub(crate) struct Node {
     pub location: &'static Location<'static>,
     /// Whether it computes again what an earlier node did, and so cannot refuse a batch.
     pub is_repeat: bool,
+    /// The shard that it works on, or 0. Earlier shards run first.
+    pub shard: usize,
 }
 
 #[derive(Clone, Debug)]
@@ -58,6 +60,8 @@ pub(crate) struct Symbol {
     pub bound: usize,
     /// Whether a node sets it during the step. The others are read from the feeds.
     pub computed: bool,
+    /// For a computed one that follows from the batch's size, before the step starts.
+    pub part: Option<super::parts::Part>,
 }
 
 #[derive(Clone)]
@@ -77,6 +81,7 @@ impl Ir {
             name: "1".into(),
             bound: 1,
             computed: false,
+            part: None,
         };
         Self {
             id,
@@ -114,6 +119,7 @@ impl Ir {
             results,
             location,
             is_repeat: false,
+            shard: 0,
         });
         Ok(&self.nodes[node].results)
     }

@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
+use super::exchange::{Exchange, Routing};
 use super::formula::Formula;
 use super::layer::Layer;
 use super::scalar::{Binary, Unary};
 use super::{Dim, Init, Operator, Type, Variable};
+use crate::device::Spread;
 use crate::{DType, Tensor};
 
 #[derive(Clone)]
@@ -61,6 +63,10 @@ pub(crate) enum Op {
     SquaredRows(Dim),
     ToDense,
 
+    /// Ids, and offsets if they have them, to what a rank needs to use a table whose rows are dealt out.
+    Route(Routing),
+    /// Sends each parcel, then its counts if it has them, and gives what all ranks sent, in their order.
+    Exchange(Exchange),
     Output(usize),
     /// Fails the step unless its input, which has this name, is finite.
     Check(&'static str),
@@ -95,8 +101,8 @@ pub(crate) enum Source {
     RateFactor,
     /// The weight of a batch that is being accumulated.
     BatchWeight,
-    /// Uniform in `[0, 1)`, keyed by seed, step, this stream and the element.
-    Noise(u64),
+    /// Uniform in `[0, 1)`, keyed by seed, step, this stream and the element, which count from this one.
+    Noise(u64, Dim),
     /// Stands for an argument while a formula is traced.
     Placeholder,
 }
@@ -109,6 +115,8 @@ pub(crate) struct Weight {
     pub role: Role,
     /// The parameter that it serves, for keys, a scale, and state that has a part for each row.
     pub of: Option<String>,
+    /// Set by sharding, which also gives the weight the shape that it has on this rank.
+    pub spread: Spread,
 }
 
 impl Weight {
@@ -118,6 +126,7 @@ impl Weight {
             init,
             role,
             of: None,
+            spread: Spread::Everywhere,
         }
     }
 
@@ -248,7 +257,7 @@ impl Op {
                 Source::Step => "step",
                 Source::RateFactor => "rate_factor",
                 Source::BatchWeight => "batch_weight",
-                Source::Noise(_) => "noise",
+                Source::Noise(..) => "noise",
                 Source::Placeholder => "placeholder",
             },
             Self::Unary(op) => op.name(),
@@ -277,6 +286,8 @@ impl Op {
             Self::SelectedRows(_) => "selected_rows",
             Self::Merge(_) => "merge",
             Self::ToDense => "to_dense",
+            Self::Route(_) => "route",
+            Self::Exchange(_) => "exchange",
             Self::Output(_) => "output",
             Self::Check(_) => "check",
             Self::Assign(..) => "assign",
@@ -311,15 +322,23 @@ impl Op {
 
     /// Whether it runs even though nothing uses a result.
     pub(crate) fn is_effect(&self) -> bool {
-        matches!(self, Self::Output(_) | Self::Check(_)) || self.targets() > 0
+        matches!(self, Self::Output(_) | Self::Check(_) | Self::Exchange(_)) || self.targets() > 0
     }
 
     /// Whether a bad batch can make it fail. All such nodes run before the first assignment.
     pub(crate) fn can_refuse(&self) -> bool {
-        use Op::{Bag, BagOf, Check, Custom, Group, Offsets, OneHot};
+        use Op::{Bag, BagOf, Check, Custom, Exchange, Group, Offsets, OneHot, Route};
         matches!(
             self,
-            OneHot(..) | Bag(_) | BagOf | Offsets(_) | Group(_) | Check(_) | Custom(_)
+            OneHot(..)
+                | Bag(_)
+                | BagOf
+                | Offsets(_)
+                | Group(_)
+                | Check(_)
+                | Custom(_)
+                | Route(_)
+                | Exchange(_)
         ) || matches!(self, Self::Layer(Layer::ProjectedLoss { .. }))
     }
 

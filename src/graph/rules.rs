@@ -22,7 +22,7 @@ impl Ir {
         location: &'static Location<'static>,
     ) -> Result<Vec<Type>, Mistake> {
         let operands: Vec<&Type> = inputs.iter().map(|input| self.ty(*input)).collect();
-        let results = infer(op, &operands).and_then(|results| {
+        let results = infer(self, op, &operands).and_then(|results| {
             results.iter().try_for_each(|ty| self.check_size(ty))?;
             Ok(results)
         });
@@ -48,7 +48,7 @@ impl Ir {
     }
 }
 
-fn infer(op: &Op, operands: &[&Type]) -> Rule<Vec<Type>> {
+fn infer(ir: &Ir, op: &Op, operands: &[&Type]) -> Rule<Vec<Type>> {
     let takes_rows = matches!(
         op,
         Op::Merge(_) | Op::SquaredRows(_) | Op::ToDense | Op::Assign(..)
@@ -86,7 +86,11 @@ fn infer(op: &Op, operands: &[&Type]) -> Rule<Vec<Type>> {
             let within = start
                 .checked_add(*length)
                 .is_some_and(|end| end.is_at_most(size));
-            require(within, "the range must lie within the axis, at every size")?;
+            let is_shard = ir.part_in(*length).is_some();
+            require(
+                within || is_shard,
+                "the range must lie within the axis, at every size",
+            )?;
             shaped(&shape)
         }
         Op::Broadcast(shape) => {
@@ -100,7 +104,7 @@ fn infer(op: &Op, operands: &[&Type]) -> Rule<Vec<Type>> {
             require(operands[0] == operands[1], "the two must have one type")?;
             operands[0].clone()
         }
-        Op::Concat(axis) => concat(*axis, operands)?,
+        Op::Concat(axis) => concat(ir, *axis, operands)?,
         Op::Reduce(_, axis) => {
             let mut shape = operands[0].shape.clone();
             shape.remove(*axis);
@@ -146,6 +150,14 @@ fn infer(op: &Op, operands: &[&Type]) -> Rule<Vec<Type>> {
         Op::Output(_) | Op::Check(_) | Op::Sight(_) | Op::Assign(..) | Op::AssignProduct(_) => {
             return Ok(Vec::new());
         }
+        Op::Route(routing) => return Ok(routing.types(operands)),
+        Op::Exchange(exchange) => {
+            return Ok(exchange
+                .parcels
+                .iter()
+                .map(|parcel| parcel.result.clone())
+                .collect());
+        }
         Op::Custom(operator) => {
             let results = operator.types(&operands.iter().copied().cloned().collect::<Vec<_>>())?;
             let dense = results.iter().all(|ty| ty.layout == Layout::Dense);
@@ -187,7 +199,7 @@ fn element_wise(operands: &[&Type]) -> Rule<Type> {
     Ok(Type::dense(same_dtype(operands)?, shape))
 }
 
-fn concat(axis: usize, parts: &[&Type]) -> Rule<Type> {
+fn concat(ir: &Ir, axis: usize, parts: &[&Type]) -> Rule<Type> {
     let mut shape = parts[0].shape.clone();
     let mut total = Some(Dim::ZERO);
     for part in parts {
@@ -195,6 +207,7 @@ fn concat(axis: usize, parts: &[&Type]) -> Rule<Type> {
         require(shape == part.shape, "the other axes must have equal sizes")?;
         total = total.and_then(|total| total.checked_add(shape[axis]));
     }
+    let total = total.or_else(|| ir.joined_parts(parts[0].shape[axis], shape[axis]));
     shape[axis] = total.ok_or("the joined sizes must have the same symbols")?;
     Ok(Type::dense(same_dtype(parts)?, shape))
 }

@@ -37,7 +37,12 @@ impl Ir {
             Op::Source(Source::Weight(weight), _) => format!("{:?}", weight.name),
             Op::Source(Source::Scalar(value), _) => value.to_string(),
             Op::Source(Source::Size(dim), _) => self.dim_text(*dim),
-            Op::Source(Source::Noise(stream), _) => stream.to_string(),
+            Op::Source(Source::Noise(stream, Dim::ZERO), _) => stream.to_string(),
+            Op::Source(Source::Noise(stream, first), _) => {
+                format!("{stream} from {}", self.dim_text(*first))
+            }
+            Op::Route(routing) => format!("{:?}", routing.purpose).to_lowercase(),
+            Op::Exchange(exchange) => exchange.turn.to_string(),
             Op::Fused(formula) | Op::MatMul(Some(formula)) => formula.to_string(),
             Op::Assign(formula, Reach::AllRows) | Op::AssignProduct(formula) => formula.to_string(),
             Op::Assign(formula, Reach::TouchedRows) => format!("touched rows {formula}"),

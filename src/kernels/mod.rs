@@ -36,6 +36,7 @@ pub(crate) struct Context<'a> {
     pub ir: &'a Ir,
     pub strided: &'a [Strided],
     pub instruction_set: InstructionSet,
+    pub ranks: Option<&'a crate::Ranks>,
 }
 
 impl Context<'_> {

@@ -61,7 +61,7 @@ pub(super) fn supported_dtype(ir: &Ir, node: &Node) -> Result<DType> {
         Op::Bag(_) => TABLES,
         Op::Layer(Layer::Positions(_)) => MOVES,
         Op::Merge(_) | Op::SquaredRows(_) | Op::ToDense => GRADIENTS,
-        Op::Source(Source::Noise(_), _)
+        Op::Source(Source::Noise(..), _)
         | Op::Fused(_)
         | Op::Reduce(..)
         | Op::MatMul(_)

@@ -110,7 +110,12 @@ fn find_chains(ir: &Ir, join: bool) -> (Vec<Option<usize>>, Vec<Chain>) {
     for (index, node) in ir.nodes.iter().enumerate().rev() {
         let ty = |index: usize| ir.ty(ir.nodes[index].results[0]);
         let joinable = match users[index] {
-            Users::AllIn(root) if join && ty(root) == ty(index) => Some(root),
+            // A chain that spanned shards would keep all their terms alive.
+            Users::AllIn(root)
+                if join && ir.nodes[root].shard == node.shard && ty(root) == ty(index) =>
+            {
+                Some(root)
+            }
             _ => None,
         };
         let mut user = Users::Various;

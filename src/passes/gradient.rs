@@ -388,6 +388,7 @@ fn group<'g>(
         name: format!("distinct{}", ir.symbols.len()),
         bound: capacity.min(ir.bound(height)),
         computed: true,
+        part: None,
     };
     let label = ir.table_label(table.value?);
     drop(ir);

@@ -28,7 +28,10 @@ pub(crate) fn order(ir: &Ir) -> Result<Ir> {
         nodes.iter().for_each(|node| later[*node].push(index));
     }
     let mut readers = Readers::of(ir);
-    let entry = |readers: &Readers, index: usize| Reverse((readers.urgency(index), index));
+    let entry = |readers: &Readers, index: usize| {
+        let shard = ir.nodes.get(index).map_or(0, |node| node.shard);
+        Reverse(((readers.urgency(index), shard), index))
+    };
     let unblocked = (0..waiting.len()).filter(|index| waiting[*index] == 0);
     let mut ready: BinaryHeap<_> = unblocked.map(|index| entry(&readers, index)).collect();
     let (mut rewrite, mut done) = (Rewrite::of(ir), vec![false; earlier.len()]);
@@ -137,13 +140,43 @@ fn prerequisites(ir: &Ir) -> Vec<Vec<usize>> {
             earlier[*assignment].extend((reader != *assignment).then_some(reader));
         }
     }
+    order_exchanges(ir, &mut earlier);
     earlier
+}
+
+/// Exchanges go in turn, and the last, the barrier, follows every check. Nothing that is received is
+/// read before its whole round has been sent, so that work goes on while buckets travel.
+fn order_exchanges(ir: &Ir, earlier: &mut [Vec<usize>]) {
+    let exchange = |index: usize| match &ir.nodes[index].op {
+        Op::Exchange(exchange) => Some((exchange.round, exchange.turn, index)),
+        _ => None,
+    };
+    let mut exchanges: Vec<_> = (0..ir.nodes.len()).filter_map(exchange).collect();
+    exchanges.sort_unstable();
+    let Some(&(_, _, barrier)) = exchanges.last() else {
+        return;
+    };
+    exchanges
+        .windows(2)
+        .for_each(|pair| earlier[pair[1].2].push(pair[0].2));
+    let last_of_round: HashMap<_, _> = exchanges
+        .iter()
+        .map(|(round, _, index)| (*round, *index))
+        .collect();
+    for (index, node) in ir.nodes.iter().enumerate() {
+        let rounds = node
+            .inputs
+            .iter()
+            .filter_map(|input| exchange(ir.producer_index(*input)));
+        earlier[index].extend(rounds.map(|(round, ..)| last_of_round[&round]));
+        earlier[barrier].extend((node.op.can_refuse() && index != barrier).then_some(index));
+    }
 }
 
 fn is_always_eager(ir: &Ir, node: &Node) -> bool {
     match &node.op {
-        Op::Source(source, _) => !matches!(source, Source::Noise(_)),
-        Op::BagOf | Op::Slots(_) => true,
+        Op::Source(source, _) => !matches!(source, Source::Noise(..)),
+        Op::BagOf | Op::Slots(_) | Op::Route(_) | Op::Exchange(_) => true,
         // Single numbers cost nothing to keep, and assignments wait for some of them.
         _ => node
             .results

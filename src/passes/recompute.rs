@@ -29,8 +29,11 @@ impl<'a> Recomputation<'a> {
         }
         let indices = |values: &[Value]| values.iter().map(|value| value.index()).collect();
         let steps = ir.nodes.iter().map(|node| {
-            // These two do more than give results. They are kept, so nothing behind them is ever repeated for them.
-            let can_repeat = !matches!(node.op, Op::Slots(_) | Op::Group(_));
+            // These do more than give results. They are kept, so nothing behind them is ever repeated for them.
+            let can_repeat = !matches!(
+                node.op,
+                Op::Slots(_) | Op::Group(_) | Op::Route(_) | Op::Exchange(_)
+            );
             let deadline = ir
                 .reads(node)
                 .map(|value| deadlines[value.index()])
@@ -82,12 +85,7 @@ impl<'a> Recomputation<'a> {
                 .iter()
                 .try_for_each(|input| self.refresh(&mut rewrite, *input))?;
             rewrite.keep(node)?;
-            rewrite
-                .new
-                .nodes
-                .last_mut()
-                .expect("one was just added")
-                .is_repeat = index < next;
+            rewrite.last().is_repeat = index < next;
             next = next.max(index + 1);
         }
         rewrite.new.verify_order()?;

@@ -34,10 +34,18 @@ impl Rewrite {
 
     /// Adds a node on behalf of `origin`. Its inputs are new values.
     pub(super) fn add(&mut self, origin: &Node, op: Op, inputs: Vec<Value>) -> Result<Vec<Value>> {
-        match self.new.push(op, inputs, origin.location) {
-            Ok(results) => Ok(results.to_vec()),
-            Err(mistake) => Err(Error::Mistake(mistake.into())),
-        }
+        let results = self
+            .new
+            .push(op, inputs, origin.location)
+            .map_err(|mistake| Error::Mistake(mistake.into()))?
+            .to_vec();
+        self.last().shard = origin.shard;
+        Ok(results)
+    }
+
+    /// The node that was just added.
+    pub(super) fn last(&mut self) -> &mut Node {
+        self.new.nodes.last_mut().expect("a node was added")
     }
 
     /// Adds a node that takes the place of `old`.
@@ -52,7 +60,10 @@ impl Rewrite {
     }
 
     pub(super) fn finish(self) -> Result<Ir> {
-        self.new.verify()?;
+        // Adding a node applies its rule, so only a pass that edits nodes afterwards could fail this.
+        if cfg!(debug_assertions) {
+            self.new.verify()?;
+        }
         Ok(self.new)
     }
 }

@@ -84,9 +84,18 @@ impl Strided {
 
     pub(crate) fn sliced(&self, axis: usize, start: Dim, length: Dim) -> Self {
         let mut view = self.clone();
-        view.offset.push(start * self.strides[axis]);
+        view.advance(axis, start);
         view.shape[axis] = length;
         view
+    }
+
+    /// Moves the first element along an axis.
+    pub(crate) fn advance(&mut self, axis: usize, distance: Dim) {
+        let term = distance * self.strides[axis];
+        match self.offset.last().and_then(|last| last.checked_add(term)) {
+            Some(sum) => *self.offset.last_mut().expect("it has a term") = sum,
+            None => self.offset.push(term),
+        }
     }
 
     pub(crate) fn broadcast(&self, shape: &[Dim]) -> Self {

@@ -26,11 +26,13 @@ impl Work {
             Op::Layer(layer) => Self::of_layer(ir, node, *layer),
             // Most rows miss the cache, here and again in the update.
             Op::Bag(_) => Self([count(inputs[1]), ir.ty(inputs[0]).shape[1]], 4.0),
-            Op::Group(_) | Op::Slots(_) => Self([count(inputs[0]), one], 32.0),
+            Op::Group(_) | Op::Slots(_) | Op::Route(_) => Self([count(inputs[0]), one], 32.0),
             Op::SquaredRows(distinct) => Self([*distinct, ir.ty(inputs[0]).shape[1]], 1.0),
             Op::Assign(_, Reach::AllRows) => Self([count(inputs[0]), one], 4.0),
             // Neither its rows nor a user's code can be known to be quick.
-            Op::Assign(..) | Op::Sight(_) | Op::Custom(_) => Self([one, one], 10_000.0),
+            Op::Assign(..) | Op::Sight(_) | Op::Exchange(_) | Op::Custom(_) => {
+                Self([one, one], 10_000.0)
+            }
             Op::Reduce(..) => Self([count(inputs[0]), one], 0.5),
             _ => Self(
                 [

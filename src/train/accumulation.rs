@@ -8,7 +8,7 @@ use super::trainer::Stage;
 use super::updates::Trained;
 use crate::compile::WeightMap;
 use crate::error::ensure;
-use crate::executor::{Executor, Outputs};
+use crate::executor::{Outputs, ParallelExecutor};
 use crate::graph::Type;
 use crate::graph::op::{Role, Weight};
 use crate::optim::{Optimizer, Reach, Row, add_update};
@@ -20,7 +20,7 @@ const NO_ROW: i64 = -1;
 
 pub(super) struct Accumulation {
     /// Runs the update.
-    pub executor: Executor,
+    pub executor: ParallelExecutor,
     /// For each gradient that is rows: the blocks of its pending rows and of their slices.
     lists: Vec<[usize; 2]>,
     limit: usize,
@@ -89,7 +89,7 @@ pub(super) fn add_to_pending<'g>(trained: &Trained, pending: Variable<'g>, gradi
 
 impl Accumulation {
     pub(super) fn new(
-        executor: Executor,
+        executor: ParallelExecutor,
         trained: &[Trained],
         map: &WeightMap,
         limit: usize,

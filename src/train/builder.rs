@@ -7,15 +7,15 @@ use super::accumulation::{Accumulation, add_to_pending, pending};
 use super::store::Store;
 use super::trainer::Schedule;
 use super::updates::{Trained, add_updates, gradients_of};
-use super::{Predictor, Trainer, Weights};
+use super::{Parallel, Predictor, Trainer, Weights};
 use crate::compile::{Fetch, Program, WeightMap};
-use crate::device::check_machine_has;
+use crate::device::{check_machine_has, together};
 use crate::error::ensure;
-use crate::executor::{Arena, Executor};
+use crate::executor::{Arena, ParallelExecutor};
 use crate::graph::op::{Op, Role, Source};
 use crate::optim::Optimizer;
 use crate::passes::Mode;
-use crate::{DType, Error, Graph, Layout, MemoryPlan, Result, Settings, Variable};
+use crate::{DType, Error, Graph, Init, Layout, MemoryPlan, Ranks, Result, Settings, Variable};
 
 /// Settings for a [`Trainer`]. Start from [`Trainer::builder`].
 #[derive(Clone)]
@@ -28,6 +28,7 @@ pub struct TrainerBuilder<'g> {
     schedule: Schedule,
     norm_limit: Option<f64>,
     accumulated_batches: Option<usize>,
+    parallel: Option<Parallel>,
     fetches: Vec<Variable<'g>>,
     predicted: Vec<Variable<'g>>,
     settings: Settings,
@@ -53,6 +54,7 @@ impl<'g> TrainerBuilder<'g> {
             schedule: Arc::new(|_| 1.0),
             norm_limit: None,
             accumulated_batches: None,
+            parallel: None,
             fetches: Vec::new(),
             predicted: Vec::new(),
             settings: Settings::default(),
@@ -80,6 +82,14 @@ impl<'g> TrainerBuilder<'g> {
     pub fn memory(mut self, bytes: usize) -> Self {
         self.settings.memory = Some(bytes);
         self
+    }
+
+    /// Cuts each batch into shards, which run one after another or on several ranks.
+    pub fn parallel(self, parallel: Parallel) -> Self {
+        Self {
+            parallel: Some(parallel),
+            ..self
+        }
     }
 
     /// Compiles these outputs for [`Trainer::predict`].
@@ -148,8 +158,44 @@ impl<'g> TrainerBuilder<'g> {
 
     /// Compiles the step, and gives the weights their first values.
     pub fn build(&self) -> Result<Trainer> {
+        together(self.ranks(), || self.assemble())
+    }
+
+    fn ranks(&self) -> Option<&Ranks> {
+        self.parallel.as_ref()?.ranks.as_ref()
+    }
+
+    /// Covers all that can change a result, but for first values that are tensors.
+    fn checksum(&self, graph: &Graph) -> u64 {
+        let Settings {
+            seed,
+            instruction_set,
+            ..
+        } = self.settings;
+        let parallel = self.parallel.as_ref().map(Parallel::description);
+        let mut text = format!(
+            "{graph} {seed} {instruction_set} {parallel:?} {:?}",
+            self.accumulated_batches
+        );
+        for (weight, _) in graph
+            .ir()
+            .weights()
+            .filter(|(weight, _)| !matches!(weight.init, Init::Tensor(_)))
+        {
+            text += &format!("{:?}", weight.init);
+        }
+        crc32fast::hash(text.as_bytes()).into()
+    }
+
+    fn assemble(&self) -> Result<Trainer> {
         let (trained, settings) = (self.trained()?, &self.settings);
         let compiled = self.compile(&trained)?;
+        if let Some(ranks) = self.ranks() {
+            ranks.compare(
+                "the model, its settings or the kind of processor",
+                self.checksum(&compiled.graph),
+            )?;
+        }
         check_machine_has(
             compiled
                 .program
@@ -160,7 +206,7 @@ impl<'g> TrainerBuilder<'g> {
         let mut store = Store::zeroed(compiled.map)?;
         let blocks = store.blocks.len();
         let start = |(program, fetches), arena, pool| {
-            Executor::new(program, fetches, blocks, arena, pool, settings.poison)
+            ParallelExecutor::new(program, fetches, blocks, arena, pool, settings)
         };
         let predicting_bytes = compiled
             .prediction
@@ -181,7 +227,7 @@ impl<'g> TrainerBuilder<'g> {
                 Ok(Accumulation::new(executor, &trained, &store.map, limit))
             });
         let accumulation = accumulation.transpose()?;
-        store.initialize(&compiled.graph.ir(), settings.seed, settings.threads);
+        store.initialize(&compiled.graph.ir(), settings.seed, settings.threads)?;
         let weights = Weights::holding(store);
         Ok(Trainer {
             executor,
@@ -285,14 +331,25 @@ impl<'g> TrainerBuilder<'g> {
         graph.push(Op::Check("loss"), &[loss]);
         graph.verify()?;
         let fetches = Fetch::all(&graph, &fetches)?;
-        let map = WeightMap::new(&updating.as_ref().unwrap_or(&graph).ir(), &neighbours);
+        let parallel = self.parallel.as_ref();
+        let shards = parallel
+            .map(|parallel| parallel.checked_shards(&graph.ir()))
+            .transpose()?
+            .flatten();
+        let map = {
+            let with_state = &*updating.as_ref().unwrap_or(&graph).ir();
+            let spreads = parallel
+                .map(|parallel| parallel.spreads(&[&graph.ir(), with_state]))
+                .unwrap_or_default();
+            WeightMap::new(with_state, &neighbours, self.ranks().cloned(), spreads)
+        };
         let unbounded = &Settings {
             memory: None,
             ..self.settings.clone()
         };
         let update = updating
             .as_ref()
-            .map(|graph| Program::new(graph, Mode::Updating, &map, unbounded, &|_| {}))
+            .map(|graph| Program::new(graph, Mode::Updating, None, &map, unbounded, &|_| {}))
             .transpose()?;
         let prediction = (!self.predicted.is_empty())
             .then(|| Predictor::program(&self.predicted, &map, unbounded))
@@ -309,7 +366,7 @@ impl<'g> TrainerBuilder<'g> {
             }
         };
         Ok(Compiled {
-            program: Program::new(&graph, Mode::Training, &map, &self.settings, &widen)?,
+            program: Program::new(&graph, Mode::Training, shards, &map, &self.settings, &widen)?,
             update,
             prediction,
             graph: updating.unwrap_or(graph),

@@ -58,8 +58,11 @@ impl Trainer {
     /// Goes back to a checkpoint of the same model and optimizers, and returns its `extra`.
     pub fn resume(&mut self, path: impl AsRef<Path>) -> Result<Archive> {
         let (names, path) = (self.checkpointed_names()?, path.as_ref());
-        self.restore(&mut ArchiveReader::open(path)?, &names)
-            .map_err(Error::in_file(path))
+        let weights = self.weights.clone();
+        weights.together(|| {
+            self.restore(&mut ArchiveReader::open(path)?, &names)
+                .map_err(Error::in_file(path))
+        })
     }
 
     /// The metadata of a checkpoint's `extra`, for deciding what trainer to build.

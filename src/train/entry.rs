@@ -5,12 +5,12 @@ use std::path::Path;
 
 use super::store::Store;
 use crate::compile::Placement;
-use crate::device::{Buffer, Span};
+use crate::device::{Buffer, Span, Spread, together};
 use crate::formats::{Archive, Stored, write_archive};
 use crate::graph::op::Role;
 use crate::tensor::copy::{Elements, copy_out};
 use crate::tensor::keys::HEADER_WORDS;
-use crate::{DType, Element, Result, Tensor, dispatch};
+use crate::{DType, Element, Ranks, Result, Tensor, dispatch};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Reading {
@@ -25,6 +25,8 @@ pub(super) struct Entry<'a> {
     block: &'a Buffer,
     placement: Placement,
     scale: Option<f64>,
+    /// The ranks to gather it from, unless each has all of it.
+    ranks: Option<&'a Ranks>,
 }
 
 impl Store {
@@ -38,6 +40,11 @@ impl Store {
         let scale = whole.scale.filter(|_| reading == Reading::Settled);
         Ok(Entry {
             block: &self.blocks[whole.block],
+            ranks: self
+                .map
+                .ranks
+                .as_ref()
+                .filter(|_| whole.spread != Spread::Everywhere),
             placement: self
                 .used_rows(whole)
                 .map_or_else(|| whole.clone(), |used| whole.rows(first..first + used)),
@@ -45,7 +52,7 @@ impl Store {
         })
     }
 
-    /// Writes the weights with these names, and `extra`.
+    /// Writes the weights with these names, and `extra`. Of several ranks, the first writes.
     pub(super) fn save(
         &self,
         path: &Path,
@@ -61,20 +68,68 @@ impl Store {
             .iter()
             .zip(&entries)
             .map(|(name, entry)| (name.as_str(), entry as &dyn Stored));
-        write_archive(path, extra, tensors.collect())
+        let is_writer = self
+            .map
+            .ranks
+            .as_ref()
+            .is_none_or(|ranks| ranks.rank() == 0);
+        together(self.map.ranks.as_ref(), || {
+            write_archive(is_writer.then_some(path), extra, tensors.collect())
+        })
     }
 }
 
 impl Entry<'_> {
     pub(super) fn to_tensor(&self) -> Result<Tensor> {
-        Tensor::from_bytes(self.dtype(), self.shape(), |bytes| {
-            self.read(0, bytes);
-            Ok(())
+        together(self.ranks, || {
+            Tensor::from_bytes(self.dtype(), self.shape(), |bytes| {
+                let size = self.dtype().size();
+                let mut pieces = bytes
+                    .chunks_mut(self.piece() * size)
+                    .zip((0..).step_by(self.piece()));
+                pieces.try_for_each(|(bytes, first)| self.read(first, bytes))
+            })
         })
     }
 
-    /// Fills `bytes` with the elements from the row-major index `first` on.
-    fn read(&self, first: usize, bytes: &mut [u8]) {
+    /// The elements to read at a time. What is gathered comes in whole rows.
+    fn piece(&self) -> usize {
+        let unit = self.ranks.map_or(1, |_| self.placement.width().max(1));
+        (1usize << 16).next_multiple_of(unit)
+    }
+
+    /// Fills `bytes` with a piece of the whole weight, from the row-major index `first` on.
+    fn read(&self, first: usize, bytes: &mut [u8]) -> Result<()> {
+        let Some(ranks) = self.ranks else {
+            self.read_held(first, bytes);
+            return Ok(());
+        };
+        let (spread, width) = (self.placement.spread, self.placement.width());
+        let row_bytes = width * self.dtype().size();
+        let rows = first / width..first / width + bytes.len() / row_bytes;
+        let held = spread.held(rows.clone());
+        let mut own = Buffer::zeroed(held.len() * row_bytes)?;
+        self.read_held(held.start * width, &mut own);
+        ranks.exchange(
+            &own,
+            |_| 0..own.len(),
+            &mut vec![0; bytes.len()],
+            |rank, theirs| {
+                for (held, row) in spread
+                    .on(rank)
+                    .held(rows.clone())
+                    .zip(theirs.chunks(row_bytes))
+                {
+                    bytes[(spread.on(rank).whole_row(held) - rows.start) * row_bytes..]
+                        [..row_bytes]
+                        .copy_from_slice(row);
+                }
+            },
+        )
+    }
+
+    /// The same, of the elements that this rank holds.
+    fn read_held(&self, first: usize, bytes: &mut [u8]) {
         let (placement, dtype) = (&self.placement, self.dtype());
         let range = first..first + bytes.len() / dtype.size();
         let [from, to] = [
@@ -102,18 +157,22 @@ impl Stored for Entry<'_> {
         self.placement.dtype
     }
 
+    #[allow(clippy::misnamed_getters)]
     fn shape(&self) -> &[usize] {
-        &self.placement.shape
+        &self.placement.whole_shape
     }
 
     /// In pieces, so that saving needs no second copy of a table.
     fn write(&self, to: &mut dyn Write) -> io::Result<()> {
-        const PIECE: usize = 1 << 16;
-        let (count, size) = (self.placement.count(), self.dtype().size());
-        let mut piece = Buffer::zeroed(PIECE.min(count) * size).map_err(io::Error::other)?;
-        (0..count).step_by(PIECE).try_for_each(|first| {
-            let bytes = &mut piece[..PIECE.min(count - first) * size];
-            self.read(first, bytes);
+        let (count, size, piece) = (
+            self.shape().iter().product::<usize>(),
+            self.dtype().size(),
+            self.piece(),
+        );
+        let mut buffer = Buffer::zeroed(piece.min(count) * size).map_err(io::Error::other)?;
+        (0..count).step_by(piece).try_for_each(|first| {
+            let bytes = &mut buffer[..piece.min(count - first) * size];
+            self.read(first, bytes).map_err(io::Error::other)?;
             to.write_all(bytes)
         })
     }

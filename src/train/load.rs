@@ -62,8 +62,8 @@ impl Store {
             let placement = self.placement(name)?;
             let new_keys = placement.keys.and_then(|block| keys.get(&block));
             let rows = new_keys.map(Tensor::count).or(self.used_rows(placement));
-            let shape = rows.map_or(placement.shape.clone(), |rows| {
-                placement.rows(0..rows).shape
+            let shape = rows.map_or(placement.whole_shape.clone(), |rows| {
+                placement.rows(0..rows).whole_shape
             });
             let (wanted, (given, given_shape)) = (placement.dtype, describe(source, name)?);
             ensure!(
@@ -94,7 +94,10 @@ impl Store {
             names.contains(table),
             "\"{name}\" can only be loaded together with \"{table}\""
         );
-        let (capacity, (dtype, shape)) = (self.placement(table)?.shape[0], describe(source, name)?);
+        let (capacity, (dtype, shape)) = (
+            self.placement(table)?.whole_shape[0],
+            describe(source, name)?,
+        );
         ensure!(
             dtype == DType::I64 && matches!(shape, [count] if *count <= capacity),
             "\"{name}\" is a list of at most {capacity} i64 keys, but was given {dtype}{shape:?}"
@@ -139,18 +142,16 @@ impl Store {
             *scale_in(&mut self.blocks[block]) = 1.0;
         }
         let Some(&rows) = describe(source, name)?.1.first() else {
-            write(&mut self.blocks, placement, &source.read(name, None)?);
-            return Ok(());
+            return write(&mut self.blocks, placement, 0, &source.read(name, None)?);
         };
-        let per_piece = (PIECE / placement.rows(0..1).count().max(1)).max(1);
-        for first in (0..rows).step_by(per_piece) {
-            let piece = first..rows.min(first + per_piece);
+        let per_piece = (PIECE / placement.width().max(1)).max(1);
+        (0..rows).step_by(per_piece).try_for_each(|first| {
             write(
                 &mut self.blocks,
-                &placement.rows(piece.clone()),
-                &source.read(name, Some(piece))?,
-            );
-        }
-        Ok(())
+                placement,
+                first,
+                &source.read(name, Some(first..rows.min(first + per_piece)))?,
+            )
+        })
     }
 }

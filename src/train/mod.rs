@@ -13,7 +13,7 @@ mod updates;
 mod weights;
 
 pub use builder::TrainerBuilder;
-pub use parallel::{Parallel, Profile, Strategy};
+pub use parallel::{Parallel, Strategy};
 pub use predictor::{Predictor, evaluate};
 pub use trainer::Trainer;
 pub use weights::Weights;

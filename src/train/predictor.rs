@@ -6,14 +6,14 @@ use super::Weights;
 use crate::compile::{Fetch, Program, WeightMap};
 use crate::device::{Span, check_machine_has};
 use crate::error::ensure;
-use crate::executor::{Arena, Executor, Failure, Pool};
+use crate::executor::{Arena, Failure, ParallelExecutor, Pool};
 use crate::kernels::StepInputs;
 use crate::passes::Mode;
 use crate::{Feed, MemoryPlan, Outputs, Result, Settings, Tensor, Variable};
 
 /// Some values of a graph, compiled. It needs only the inputs that those values depend on.
 pub struct Predictor {
-    pub(super) executor: Executor,
+    pub(super) executor: ParallelExecutor,
     pub(super) weights: Weights,
     pub(super) seed: u64,
 }
@@ -46,13 +46,13 @@ impl Predictor {
         let (program, fetches) = Self::program(outputs, &map, settings)?;
         check_machine_has(program.plan.total())?;
         let arena = Arena::new(program.arena_bytes)?;
-        let executor = Executor::new(
+        let executor = ParallelExecutor::new(
             program,
             fetches,
             map.block_sizes.len(),
             arena,
             pool,
-            settings.poison,
+            settings,
         )?;
         Ok(Self {
             executor,
@@ -71,7 +71,7 @@ impl Predictor {
         let graph = outputs[0].graph().fork();
         let fetches = Fetch::all(&graph, outputs)?;
         Ok((
-            Program::new(&graph, Mode::Prediction, map, settings, &|_| {})?,
+            Program::new(&graph, Mode::Prediction, None, map, settings, &|_| {})?,
             fetches,
         ))
     }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::compile::{Placement, WeightMap};
-use crate::device::{Buffer, Span, check_machine_has};
+use crate::device::{Buffer, Span, Spread, check_machine_has};
 use crate::graph::ir::Ir;
 use crate::graph::op::Role;
 use crate::tensor::copy::Elements;
@@ -30,7 +30,7 @@ impl Store {
     }
 
     /// Gives zeroed weights their first values.
-    pub(super) fn initialize(&mut self, ir: &Ir, seed: u64, threads: usize) {
+    pub(super) fn initialize(&mut self, ir: &Ir, seed: u64, threads: usize) -> Result<()> {
         /// Fewer elements than this do not repay starting a thread.
         const PER_THREAD: usize = 1 << 18;
         for (weight, _) in ir.weights() {
@@ -38,7 +38,7 @@ impl Store {
             match &weight.init {
                 Init::Zeros | Init::Constant(0.0) => continue,
                 Init::Tensor(tensor) => {
-                    write(&mut self.blocks, placement, tensor);
+                    write(&mut self.blocks, placement, 0, tensor)?;
                     continue;
                 }
                 _ => {}
@@ -60,6 +60,7 @@ impl Store {
                 fill(0);
             });
         }
+        Ok(())
     }
 
     pub(super) fn placement(&self, name: &str) -> Result<&Placement> {
@@ -98,7 +99,8 @@ impl Store {
                 if succeeded {
                     index.keep_taken();
                 }
-                let [used, taken] = [index.used(), index.taken()].map(|rows| rows * table.shape[1]);
+                let [used, taken] = [index.used(), index.taken()]
+                    .map(|rows| table.spread.held(0..rows).end * table.width());
                 index.truncate(index.used());
                 // An optimizer that visits all rows must find the free ones zero.
                 map_elements(blocks, table, used..taken, |_| 0.0);
@@ -131,13 +133,33 @@ fn bytes_of<'a>(blocks: &'a mut [Buffer], placement: &Placement) -> Span<'a, u8>
     Span::writable(&mut blocks[placement.block]).skip(placement.offset)
 }
 
-/// `tensor` has the weight's shape.
-pub(super) fn write(blocks: &mut [Buffer], placement: &Placement, tensor: &Tensor) {
-    let target = Elements {
-        bytes: bytes_of(blocks, placement),
-        dtype: placement.dtype,
+/// Overwrites those that this rank holds of the whole weight's rows from `first` on.
+pub(super) fn write(
+    blocks: &mut [Buffer],
+    placement: &Placement,
+    first: usize,
+    tensor: &Tensor,
+) -> Result<()> {
+    let rows = tensor.shape().first().map(|count| first..first + count);
+    let part = rows
+        .clone()
+        .map_or(placement.clone(), |rows| placement.rows(rows));
+    let held = match (placement.spread, rows) {
+        (Spread::Everywhere, _) | (_, None) => tensor.clone(),
+        (spread, Some(rows)) => tensor.gather(&Vec::from_iter(
+            spread
+                .held(rows)
+                .map(|row| (spread.whole_row(row) - first) as i64),
+        ))?,
     };
-    tensor.copy_to(target, &placement.strides());
+    held.copy_to(
+        Elements {
+            bytes: bytes_of(blocks, &part),
+            dtype: part.dtype,
+        },
+        &part.strides(),
+    );
+    Ok(())
 }
 
 /// Replaces a range of a weight's elements, counted in row-major order.
@@ -155,26 +177,31 @@ pub(super) fn map_elements(
     });
 }
 
-/// The contiguous runs that cover a range of a weight's elements, each with its first index.
+/// The contiguous runs that cover a range of this rank's elements, each with its first index in the whole weight.
 fn runs<'a, T: Element>(
     bytes: Span<'a, u8>,
     placement: &Placement,
     range: Range<usize>,
 ) -> impl Iterator<Item = (usize, &'a mut [T])> {
-    let count = placement.count().max(1);
-    let (width, pitch) = placement.pitch.map_or((count, count), |pitch| {
-        ((count / placement.shape[0].max(1)).max(1), pitch)
-    });
+    let (spread, is_one_run) = (
+        placement.spread,
+        placement.pitch.is_none() && placement.spread == Spread::Everywhere,
+    );
+    let width = if is_one_run {
+        placement.count()
+    } else {
+        placement.width()
+    }
+    .max(1);
+    let pitch = placement.pitch.unwrap_or(width);
     (range.start / width..range.end.div_ceil(width)).map(move |row| {
-        let (start, end) = (
-            range.start.max(row * width),
-            range.end.min((row + 1) * width),
-        );
+        let [start, end] = [range.start, range.end]
+            .map(|at| at.clamp(row * width, (row + 1) * width) - row * width);
         (
-            start,
+            spread.whole_row(row) * width + start,
             bytes
                 .cast()
-                .part(row * pitch + start - row * width, end - start)
+                .part(row * pitch + start, end - start)
                 .into_mut_slice(),
         )
     })

@@ -6,17 +6,17 @@ use super::accumulation::Accumulation;
 use super::{Predictor, TrainerBuilder, Weights};
 use crate::device::Span;
 use crate::error::ensure;
-use crate::executor::{Executor, Failure};
+use crate::executor::{Failure, ParallelExecutor};
 use crate::kernels::StepInputs;
 use crate::optim::Optimizer;
-use crate::{Error, Feed, MemoryPlan, Outputs, Result, Settings, Variable};
+use crate::{Error, Feed, MemoryPlan, Outputs, Profile, Result, Settings, Variable};
 
 pub(super) type Schedule = Arc<dyn Fn(u64) -> f64 + Send + Sync>;
 
 /// A compiled training step, and the weights that it changes.
 pub struct Trainer {
     /// Its outputs are the user's, then the loss, then any gradients that accumulation needs.
-    pub(super) executor: Executor,
+    pub(super) executor: ParallelExecutor,
     pub(super) fetched: usize,
     pub(super) accumulation: Option<Accumulation>,
     pub(super) weights: Weights,
@@ -79,16 +79,20 @@ impl Trainer {
             part: self.pending_batches(),
             batch_weight,
         };
+        let is_update = stage == Stage::Update || self.accumulation.is_none();
         let executor = match (&mut self.accumulation, stage) {
             (Some(accumulation), Stage::Update) => &mut accumulation.executor,
             _ => &mut self.executor,
         };
         let mut store = self.weights.write()?;
-        let outcome = executor.run(
+        let mut outcome = executor.run(
             feeds,
             store.blocks.iter_mut().map(|block| Span::writable(block)),
             inputs,
         );
+        if outcome.is_ok() && is_update {
+            outcome = store.share_owned().map_err(Failure::in_update);
+        }
         store.damaged = outcome.as_ref().is_err_and(|failure| failure.damaged);
         store.finish_step(outcome.is_ok());
         match (&mut self.accumulation, stage) {
@@ -151,6 +155,35 @@ impl Trainer {
     /// The compiled step, in the text form of graphs.
     pub fn text(&self) -> String {
         self.executor.program.text.clone()
+    }
+
+    /// The step's tasks, a line each, with the earlier ones that each waits for and why.
+    pub fn tasks(&self) -> String {
+        self.executor.program.tasks_text()
+    }
+
+    /// Times every tile of the steps that `steps` takes.
+    pub fn profile(&mut self, steps: impl FnOnce(&mut Self) -> Result<()>) -> Result<Profile> {
+        self.executors().for_each(ParallelExecutor::start_profile);
+        let (outcome, mut profile) = (steps(self), Profile::default());
+        self.executors()
+            .for_each(|executor| executor.finish_profile(&mut profile));
+        outcome.map(|()| profile)
+    }
+
+    fn executors(&mut self) -> impl Iterator<Item = &mut ParallelExecutor> {
+        let update = self
+            .accumulation
+            .as_mut()
+            .map(|accumulation| &mut accumulation.executor);
+        let evaluation = self
+            .evaluator
+            .as_mut()
+            .map(|evaluator| &mut evaluator.executor);
+        [&mut self.executor]
+            .into_iter()
+            .chain(update)
+            .chain(evaluation)
     }
 
     /// A predictor that shares this trainer's weights and threads. Its arena is outside any budget.

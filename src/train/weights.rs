@@ -21,7 +21,7 @@ impl Weights {
     /// The first values of the graph's weights.
     pub fn new(graph: &Graph, seed: u64) -> Result<Self> {
         let mut store = Self::zeroed(graph)?;
-        store.initialize(&graph.ir(), seed, Settings::default().threads);
+        store.initialize(&graph.ir(), seed, Settings::default().threads)?;
         Ok(Self::holding(store))
     }
 
@@ -38,7 +38,7 @@ impl Weights {
 
     fn zeroed(graph: &Graph) -> Result<Store> {
         graph.verify()?;
-        Store::zeroed(WeightMap::new(&graph.ir(), &[]))
+        Store::zeroed(WeightMap::new(&graph.ir(), &[], None, Default::default()))
     }
 
     pub(super) fn read(&self) -> Result<RwLockReadGuard<'_, Store>> {
@@ -92,9 +92,17 @@ impl Weights {
 
     /// The same from a file, which is read in pieces. Returns its metadata and its other tensors.
     pub fn load_file(&self, path: impl AsRef<Path>) -> Result<Archive> {
-        let (names, mut file) = (self.names(), ArchiveReader::open(path.as_ref())?);
-        self.load_from(&mut file, &names)
-            .map_err(Error::in_file(path.as_ref()))
+        self.together(|| {
+            let (names, mut file) = (self.names(), ArchiveReader::open(path.as_ref())?);
+            self.load_from(&mut file, &names)
+                .map_err(Error::in_file(path.as_ref()))
+        })
+    }
+
+    /// Fails on all ranks if `call` does on any, as when one cannot read a file.
+    pub(super) fn together<T>(&self, call: impl FnOnce() -> Result<T>) -> Result<T> {
+        let ranks = self.read()?.map.ranks.clone();
+        crate::device::together(ranks.as_ref(), call)
     }
 
     pub(super) fn load_from(&self, file: &mut ArchiveReader, names: &[String]) -> Result<Archive> {

@@ -5,7 +5,7 @@ mod workloads;
 use std::time::Instant;
 
 use clap::{Parser, ValueEnum};
-use scull::{Feed, Graph, Settings, feed};
+use scull::{Feed, Graph, Parallel, Ranks, Settings, Strategy, feed};
 
 use workloads::{Batch, Model, Tables, Workload};
 
@@ -20,6 +20,15 @@ struct Arguments {
     /// A budget, such as 200MiB.
     #[arg(long, value_name = "SIZE", value_parser = |text: &str| parse_size::parse_size(text))]
     memory: Option<u64>,
+    /// Cut each batch into shards. Under `mpirun`, the ranks divide them.
+    #[arg(long, default_value_t = 1)]
+    shards: usize,
+    /// Give each dense weight one owner among the ranks.
+    #[arg(long)]
+    reduce: bool,
+    /// Print the time in each operator.
+    #[arg(long)]
+    profile: bool,
     #[command(flatten)]
     tables: Tables,
     /// Steps to time, in place of the peers' number.
@@ -51,15 +60,27 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
 }
 
 fn time(workload: Workload, arguments: &Arguments) -> scull::Result<()> {
-    let defaults = Settings::default();
+    let (defaults, ranks) = (Settings::default(), Ranks::launched()?);
     let settings = Settings {
         threads: arguments.threads.unwrap_or(defaults.threads),
         memory: arguments.memory.map(|bytes| bytes as usize),
         ..defaults
     };
     let (graph, started) = (Graph::new(), Instant::now());
-    let Model { builder, draw } = workload.model(&graph, arguments.tables);
-    let builder = builder.settings(settings);
+    let Model {
+        builder,
+        batch,
+        draw,
+    } = workload.model(&graph, arguments.tables);
+    let strategy = if arguments.reduce {
+        Strategy::Reduce
+    } else {
+        Strategy::AllReduce
+    };
+    let parallel = Parallel::new(batch, arguments.shards)
+        .strategy(strategy)
+        .across(ranks.clone());
+    let builder = builder.settings(settings).parallel(parallel);
     let plan = builder.plan()?;
     let compile_ms = milliseconds(started);
     let mut trainer = builder.build()?;
@@ -75,7 +96,8 @@ fn time(workload: Workload, arguments: &Arguments) -> scull::Result<()> {
     if workload.draws_ahead() {
         batches = Box::new(batches.collect::<Vec<_>>().into_iter());
     }
-    let mut times = Vec::new();
+    let bytes_sent = || ranks.as_ref().map_or(0, Ranks::bytes_sent);
+    let (mut times, sent_before) = (Vec::new(), bytes_sent());
     for batch in batches {
         let start = Instant::now();
         let feeds: Vec<Feed> = batch.iter().map(|(name, data)| feed(name, data)).collect();
@@ -84,6 +106,15 @@ fn time(workload: Workload, arguments: &Arguments) -> scull::Result<()> {
         assert!(loss.is_finite());
         // Freeing would be work between steps too.
         kept.extend(workload.draws_ahead().then_some(batch));
+    }
+    let sent_kib = (bytes_sent() - sent_before) as f64 / 1024.0 / times.len() as f64;
+    if arguments.profile {
+        let batch = draw(&mut fastrand::Rng::with_seed(1));
+        let feeds: Vec<Feed> = batch.iter().map(|(name, data)| feed(name, data)).collect();
+        eprintln!(
+            "{}",
+            trainer.profile(|trainer| trainer.step(&feeds).map(drop))?
+        );
     }
     let first_step_ms = compile_ms + times[0];
     times.drain(..WARM_UP);
@@ -97,9 +128,12 @@ fn time(workload: Workload, arguments: &Arguments) -> scull::Result<()> {
         "planned_mib": rounded(plan.total() as f64 / f64::from(1 << 20)),
         "arena_mib": rounded(plan.activations as f64 / f64::from(1 << 20)),
     "arena_over_bound": rounded(plan.activations as f64 / plan.lower_bound as f64),
+    "sent_kib": rounded(sent_kib),
     "peak_rss_mib": peak_resident_mib().map(rounded),
     });
-    println!("{report}");
+    if ranks.is_none_or(|ranks| ranks.rank() == 0) {
+        println!("{report}");
+    }
     Ok(())
 }
 

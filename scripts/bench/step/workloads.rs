@@ -4,7 +4,7 @@ use clap::ValueEnum;
 use fastrand::Rng;
 use scull::optim::{Adagrad, Adam, Decay, Optimizer};
 use scull::{
-    Bags, DType, Element, Graph, Init, Keyed, Tensor, Trainer, TrainerBuilder, Variable, nn,
+    Bags, DType, Dim, Element, Graph, Init, Keyed, Tensor, Trainer, TrainerBuilder, Variable, nn,
 };
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -38,6 +38,7 @@ pub type Batch = Vec<(String, Tensor)>;
 
 pub struct Model<'g> {
     pub builder: TrainerBuilder<'g>,
+    pub batch: Dim,
     pub draw: Box<dyn Fn(&mut Rng) -> Batch>,
 }
 
@@ -156,6 +157,7 @@ impl Workload {
                     .clip_norm(0.001),
                 false => Trainer::builder(loss, adagrad),
             },
+            batch,
             draw: Box::new(draw),
         }
     }
@@ -177,6 +179,7 @@ fn classifier<'g>(g: &'g Graph, rows: usize, widths: &[usize]) -> Model<'g> {
     };
     Model {
         builder: Trainer::builder(loss, Adam::new(0.001)),
+        batch,
         draw: Box::new(draw),
     }
 }

@@ -16,21 +16,22 @@ pub(super) struct Copies {
 
 impl Copies {
     pub(super) fn new(context: &Context, node: &Node) -> Self {
-        let (result, mut end) = (context.strided(node.results[0]), Dim::ZERO);
+        let mut rest = context.strided(node.results[0]).clone();
+        let count = Dim::product(&rest.shape);
         let pairs = node.inputs.iter().map(|input| {
             let from = context.view(*input);
-            let Op::Concat(axis) = node.op else {
-                return [from, context.view_of(result)];
+            let to = View {
+                shape: from.shape.clone(),
+                ..context.view_of(&rest)
             };
-            let part = result.sliced(axis, end, from.shape[axis]);
-            end = end
-                .checked_add(from.shape[axis])
-                .expect("concat added these sizes");
-            [from, context.view_of(&part)]
+            if let Op::Concat(axis) = node.op {
+                rest.advance(axis, from.shape[axis]);
+            }
+            [from, to]
         });
         Self {
             pairs: pairs.collect(),
-            count: Dim::product(&result.shape),
+            count,
         }
     }
 }

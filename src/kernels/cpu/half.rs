@@ -38,7 +38,13 @@ impl<'a> HalfTable<'a> {
 
     /// Rounds `from` at random, in place, and stores it from `start` on. Too large a value becomes infinite.
     #[inline(always)]
-    pub(super) fn narrow<T: Real>(self, start: usize, from: Span<T>, draws: Draws) {
+    pub(super) fn narrow<T: Real>(
+        self,
+        start: usize,
+        from: Span<T>,
+        draws: Draws,
+        first_draw: usize,
+    ) {
         let (to, from) = (
             self.bits.part(start, from.len()).into_mut_slice(),
             bytemuck::cast_slice_mut(from.into_mut_slice()),
@@ -55,7 +61,7 @@ impl<'a> HalfTable<'a> {
         for (offset, x) in from.iter_mut().enumerate() {
             *x = round(
                 *x,
-                draws.uniform((start + offset) as u64),
+                draws.uniform((first_draw + offset) as u64),
                 epsilon,
                 least_spacing,
                 largest,

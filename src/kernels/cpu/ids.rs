@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use crate::graph::exchange::bag_count;
 use crate::graph::ir::Value;
 use crate::graph::op::{BagForm, Pooling};
 use crate::kernels::{Context, Frame, View};
@@ -46,12 +47,11 @@ impl IdViews {
             context.view(ids),
             offsets.map(|offsets| context.view(offsets)),
         );
-        let bags = match &offsets {
-            Some(offsets) => offsets.shape[0],
-            None => Dim::product(
-                &ids.shape[..ids.shape.len() - usize::from(form.pooling == Pooling::Fixed)],
-            ),
-        };
+        let bags = bag_count(
+            form,
+            &ids.shape,
+            offsets.as_ref().map(|offsets| &offsets.shape[..]),
+        );
         Self {
             length: bag_length(form, &ids.shape),
             padding: form.padding,

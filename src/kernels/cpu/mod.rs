@@ -6,6 +6,7 @@ mod convolution;
 mod copy;
 mod custom;
 mod denormals;
+mod exchange;
 mod functions;
 mod group;
 mod half;
@@ -22,6 +23,7 @@ mod products;
 mod program;
 mod projection;
 mod reduce;
+mod route;
 mod rows;
 mod runs;
 mod slots;
@@ -44,6 +46,9 @@ use vector::Real;
 
 /// Chooses a node's kernels. `workspace` numbers the memory that they may share.
 pub(crate) fn lower(context: &Context, node: &Node, workspace: usize) -> Result<Lowered> {
+    if let Op::Exchange(exchange) = &node.op {
+        return exchange::lower(context, node, exchange, workspace);
+    }
     let dtype = supported_dtype(context.ir, node)?;
     let kernel: Box<dyn Kernel> = match &node.op {
         op if !op.is_computed() || matches!(op, Op::Output(_)) => return Ok(Lowered::default()),
@@ -53,6 +58,7 @@ pub(crate) fn lower(context: &Context, node: &Node, workspace: usize) -> Result<
         ) => Box::new(small::Scalar::new(context, node)),
         Op::Cast(_) | Op::Copy | Op::Concat(_) => Box::new(copy::Copies::new(context, node)),
         Op::BagOf => Box::new(group::BagOf::new(context, node)),
+        Op::Route(routing) => Box::new(route::Route::new(context, node, routing)),
         Op::Offsets(_) => Box::new(group::Offsets::new(context, node)),
         Op::Slots(keying) => slots::Slots::new(context, node, keying).on(context.instruction_set),
         Op::Sight(paddings) => Box::new(slots::Sight::new(context, node, paddings)),
@@ -67,8 +73,8 @@ pub(crate) fn lower(context: &Context, node: &Node, workspace: usize) -> Result<
 fn lower_real<T: Real>(context: &Context, node: &Node, workspace: usize) -> Lowered {
     let set = context.instruction_set;
     let kernel = match &node.op {
-        Op::Source(Source::Noise(stream), _) => {
-            small::Noise::<T>::new(context, node, *stream).on(set)
+        Op::Source(Source::Noise(stream, first), _) => {
+            small::Noise::<T>::new(context, node, *stream, *first).on(set)
         }
         Op::Fused(formula) => Pointwise::<T>::new(context, node, formula, 0, &node.inputs).on(set),
         Op::Reduce(reduction, axis) => {

@@ -3,7 +3,7 @@
 use pulp::Simd;
 
 use super::instruction_set::VectorKernel;
-use crate::device::Span;
+use crate::device::{Span, Spread};
 use crate::graph::ir::Node;
 use crate::graph::op::Keying;
 use crate::kernels::frame::Tiling;
@@ -17,6 +17,7 @@ pub(super) struct Slots {
     keys: View,
     index: View,
     table: View,
+    spread: Spread,
     sightings: Option<View>,
     scale: Option<View>,
     result: View,
@@ -31,6 +32,13 @@ impl Slots {
             keys,
             index,
             table,
+            spread: context
+                .ir
+                .producer(node.inputs[2])
+                .op
+                .weight()
+                .expect("a table is a weight")
+                .spread,
             sightings: (keying.admit_after > 0).then(|| rest.next()).flatten(),
             scale: rest.next(),
             result: context.view(node.results[0]),
@@ -62,8 +70,9 @@ impl Slots {
             .as_ref()
             .map_or(1.0, |scale| frame.span::<f64>(scale).get(0).recip());
         let draws = Draws::new(frame.inputs.seed).named(&self.keying.table);
-        for slot in first..index.taken() {
-            let row = table.part(slot * pitch, width).into_mut_slice();
+        for held in self.spread.held(first..index.taken()) {
+            let slot = self.spread.whole_row(held);
+            let row = table.part(held * pitch, width).into_mut_slice();
             self.keying
                 .init
                 .draw(draws.keyed(index.key(slot) as u64), 0, row, factor);

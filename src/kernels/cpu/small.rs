@@ -11,7 +11,7 @@ use crate::graph::op::{Op, Source};
 use crate::kernels::frame::Tiling;
 use crate::kernels::{Context, Frame, Kernel, Scratch, View};
 use crate::tensor::random::Draws;
-use crate::{Element, Error, Result, dispatch};
+use crate::{Dim, Element, Error, Result, dispatch};
 
 /// Writes a size, or one of the step's inputs.
 pub(super) struct Scalar {
@@ -46,14 +46,16 @@ impl Kernel for Scalar {
 
 pub(super) struct Noise<T> {
     stream: u64,
+    first: Dim,
     result: View,
     element: PhantomData<T>,
 }
 
 impl<T: Real> Noise<T> {
-    pub(super) fn new(context: &Context, node: &Node, stream: u64) -> Self {
+    pub(super) fn new(context: &Context, node: &Node, stream: u64, first: Dim) -> Self {
         Self {
             stream,
+            first,
             result: context.view(node.results[0]),
             element: PhantomData,
         }
@@ -76,8 +78,9 @@ impl<T: Real> VectorKernel for Noise<T> {
             .keyed(self.stream + ((frame.inputs.part as u64) << 32));
         let range = self.tiling(frame).range(tile);
         let result = frame.span::<T>(&self.result).part(range.start, range.len());
+        let first = frame.size(self.first) + range.start;
         for (offset, element) in result.into_mut_slice().iter_mut().enumerate() {
-            *element = draws.uniform((range.start + offset) as u64).cast();
+            *element = draws.uniform((first + offset) as u64).cast();
         }
         Ok(())
     }
@@ -125,7 +128,14 @@ impl<T: Real> Kernel for OneHot<T> {
             let class = classes[row];
             if class as u64 >= width as u64 {
                 let examples = self.classes.shape.first().map_or(1, |dim| frame.size(*dim));
-                let example = row / (classes.len() / examples);
+                // The classes of a shard are a slice of the whole batch's.
+                let first: usize = self
+                    .classes
+                    .offset
+                    .iter()
+                    .map(|term| frame.size(*term))
+                    .sum();
+                let example = (first + row) / (classes.len() / examples);
                 return Err(Error::Batch(format!(
                     "class {class} in example {example} is not one of the {width} classes"
                 )));

@@ -16,7 +16,7 @@ use super::program::Program;
 use super::rows::RowViews;
 use super::runs;
 use super::vector::Real;
-use crate::device::Span;
+use crate::device::{Span, Spread};
 use crate::graph::formula::Formula;
 use crate::graph::ir::Node;
 use crate::graph::op::Reach;
@@ -50,6 +50,7 @@ pub(super) struct Update<T> {
     width: usize,
     rows_per_strip: usize,
     name: String,
+    spread: Spread,
     element: PhantomData<T>,
 }
 
@@ -57,6 +58,11 @@ impl<T: Real> Update<T> {
     pub(super) fn new(context: &Context, node: &Node, formula: &Formula, reach: Reach) -> Self {
         let (ir, targets) = (context.ir, formula.results.len());
         let weight = ir.ty(node.inputs[0]);
+        let target = ir
+            .producer(node.inputs[0])
+            .op
+            .weight()
+            .expect("targets are weights");
         let is_rows = |value: &&_| ir.ty(**value).layout == Layout::Rows;
         let gradient = node
             .inputs
@@ -103,13 +109,8 @@ impl<T: Real> Update<T> {
             gradient,
             width,
             rows_per_strip: (strip / width.max(1)).max(1),
-            name: ir
-                .producer(node.inputs[0])
-                .op
-                .weight()
-                .expect("targets are weights")
-                .name
-                .clone(),
+            name: target.name.clone(),
+            spread: target.spread,
             element: PhantomData,
         }
     }
@@ -144,6 +145,7 @@ struct Strip<'a> {
     range: Range<usize>,
     listed: Option<&'a [i64]>,
     width: usize,
+    spread: Spread,
 }
 
 impl Strip<'_> {
@@ -218,7 +220,10 @@ impl<'a, T: Real> Staged<'a, T> {
                         results.part(offset * strip.width, self.stored),
                     );
                     match (self.half, self.stored) {
-                        (Some((half, draws)), _) => half.narrow(start, row, draws),
+                        (Some((half, draws)), _) => {
+                            let first = strip.spread.whole_row(strip.row(index)) * strip.width;
+                            half.narrow(start, row, draws, first)
+                        }
                         (None, 1) => self.elements.set(start, row.get(0)),
                         _ => runs::copy(simd, row, self.elements.part(start, self.stored)),
                     }
@@ -300,6 +305,7 @@ impl<T: Real> VectorKernel for Update<T> {
                 range,
                 listed,
                 width,
+                spread: self.spread,
             };
             if strip.range.start == rows.start && listed.is_some() {
                 for matrix in matrices.iter().flatten() {
