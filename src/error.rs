@@ -27,6 +27,9 @@ pub enum Error {
         /// The size that was asked for.
         bytes: usize,
     },
+    /// A GPU, its driver or one of its libraries is missing, full or has failed.
+    #[error("{0}")]
+    Gpu(String),
     /// No way was found to stay within a memory budget.
     #[error("this does not fit in {:.1} MiB; the smallest budget that works is {} MiB", *budget as f64 / MIB as f64, least.div_ceil(MIB))]
     OverBudget {

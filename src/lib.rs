@@ -42,7 +42,9 @@ pub mod data;
 pub mod models;
 
 pub use compile::{MemoryPlan, PlannedTensor, Settings};
-pub use device::{Event, Pending, Place, Ranks, Stream, Transport, machine_memory};
+pub use device::{
+    Event, Gpu, Pending, Place, Precision, Ranks, Stream, Transport, gpus, machine_memory,
+};
 pub use dtype::{Complex32, Complex64, DType, Element, bf16, f16};
 pub use error::{Error, Mistake, Result};
 pub use executor::{Feed, FeedData, Outputs, Profile, feed};

@@ -13,6 +13,13 @@ pub fn cases(cases: u32) -> Config {
     }
 }
 
+/// The variable that names a GPU for tests to run on.
+pub const PLACE: &str = "SCULL_TEST_PLACE";
+
+pub fn place() -> scull::Place {
+    std::env::var(PLACE).map_or(scull::Place::Cpu, |name| name.parse().unwrap())
+}
+
 /// Irregular values between -1 and 1.
 pub fn wave(count: usize, phase: usize) -> Vec<f32> {
     (0..count)

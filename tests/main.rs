@@ -11,6 +11,8 @@ mod random_graphs;
 mod command;
 mod copies;
 mod cpu;
+#[cfg(all(feature = "cuda", target_os = "linux"))]
+mod cuda;
 #[cfg(feature = "cli")]
 mod folder;
 mod graphs;

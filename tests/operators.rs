@@ -2,10 +2,11 @@ use proptest::prelude::*;
 use scull::harness::{Case, Input};
 use scull::optim::Sgd;
 use scull::{
-    Bags, DType, Graph, Init, Layout, Tensor, Trainer, Variable, evaluate, feed, gradients, nn,
+    Bags, DType, Graph, Init, Layout, Place, Tensor, Trainer, Variable, evaluate, feed, gradients,
+    nn,
 };
 
-use crate::common::{assert_close, cases, doubles, ids};
+use crate::common::{assert_close, cases, doubles, ids, place};
 use crate::graphs::Split;
 
 type Build = for<'g> fn(&[Variable<'g>]) -> Variable<'g>;
@@ -21,13 +22,17 @@ pub fn edge(limit: usize) -> impl Strategy<Value = usize> {
         .chain(around)
         .filter(|size| *size <= limit)
         .collect();
-    prop::sample::select(sizes)
+    // A GPU compiles its kernels for each constant size, so it gets one.
+    prop::sample::select(match place() {
+        Place::Cpu => sizes,
+        _ => vec![sizes[sizes.len() * 2 / 3]],
+    })
 }
 
 pub fn check_all(inputs: &[Input], table: &[(&str, Build)]) {
     for (name, build) in table {
         Case::new(name, inputs.to_vec(), build)
-            .check()
+            .check_on(place())
             .unwrap_or_else(|error| panic!("{error}"));
     }
 }
@@ -37,7 +42,7 @@ pub fn integers(shape: &[usize], values: &[i64]) -> Input {
 }
 
 proptest! {
-    #![proptest_config(cases(24))]
+    #![proptest_config(cases(if place() == Place::Cpu { 24 } else { 1 }))]
 
     #[test]
     fn element_wise(n in edge(9000)) {

@@ -3,6 +3,7 @@
 mod buffers;
 mod cells;
 mod curve;
+mod devices;
 mod embeddings;
 mod eval;
 mod files;

@@ -2,14 +2,18 @@
 
 use std::sync::Arc;
 
-use crate::InstructionSet;
 use crate::memory::{Combined, Planner};
+use crate::{InstructionSet, Place, Precision};
 
-/// Only the seed and the instruction set can change a result.
+/// Only the seed, the place, the precision and the instruction set can change a result.
 #[derive(Clone, Debug)]
 pub struct Settings {
     /// Sets the first weights and all noise.
     pub seed: u64,
+    /// Where steps run: the CPU, or a GPU.
+    pub place: Place,
+    /// How far a GPU may round the factors of `f32` products. The CPU never does.
+    pub precision: Precision,
     /// The threads that share a step, the caller's among them. The default is one for each core.
     pub threads: usize,
     /// The vector instructions to use.
@@ -35,6 +39,8 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             seed: 0,
+            place: Place::Cpu,
+            precision: Precision::default(),
             threads: std::thread::available_parallelism().map_or(1, usize::from),
             instruction_set: InstructionSet::default(),
             fuse: true,

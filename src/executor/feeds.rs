@@ -62,6 +62,12 @@ impl FeedData for Tensor {
     }
 }
 
+impl FeedData for crate::Placed<Tensor> {
+    fn to_feed<'a>(&'a self, _name: &'a str) -> Feed<'a> {
+        todo!()
+    }
+}
+
 fn refuse<T>(message: String) -> Result<T> {
     Err(Error::Batch(message))
 }

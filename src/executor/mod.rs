@@ -1,6 +1,7 @@
 //! Replays a compiled program on worker threads.
 
 mod feeds;
+mod gpu;
 mod outputs;
 mod pool;
 mod profile;

@@ -17,6 +17,14 @@ pub trait Operator: Send + Sync + 'static {
 
     /// Writes every element of every result, from the inputs alone.
     fn run(&self, call: &mut Call) -> Result<()>;
+
+    /// The body of a CUDA kernel that does the same. Without one, compiling for a GPU is an error.
+    ///
+    /// It sees `input0`, `shape0`, `output0` and so on for each input and result, and results start as
+    /// zeros. `EACH(i, count) { ... }` shares a loop among the threads.
+    fn cuda(&self) -> Option<String> {
+        None
+    }
 }
 
 /// One contiguous input or result of a call.

@@ -8,8 +8,8 @@ use crate::graph::ir::Value;
 use crate::graph::op::Role;
 use crate::tensor::random::Draws;
 use crate::{
-    DType, Error, Graph, InstructionSet, Predictor, Result, Settings, Tensor, Variable, Weights,
-    feed, gradients,
+    DType, Error, Graph, InstructionSet, Place, Predictor, Result, Settings, Tensor, Variable,
+    Weights, feed, gradients,
 };
 
 /// Differences are measured against one plus the largest expected magnitude.
@@ -66,6 +66,14 @@ impl<'a> Case<'a> {
 
     /// Returns [`Error::Mismatch`] for the first wrong value or gradient.
     pub fn check(&self) -> Result<()> {
+        self.check_on(Place::Cpu)
+    }
+
+    /// The same, with the kernels of `place`.
+    pub fn check_on(&self, place: Place) -> Result<()> {
+        if place != Place::Cpu {
+            todo!()
+        }
         // The result, then each gradient. The first run's gradients, once checked, judge the others'.
         let mut truths: Vec<Numbers> = Vec::new();
         for (dtype, tolerance) in TOLERANCES {

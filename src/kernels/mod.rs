@@ -2,6 +2,7 @@
 //! never sees a thread.
 
 mod cpu;
+pub(crate) mod cuda;
 mod frame;
 mod scratch;
 mod support;

@@ -72,6 +72,12 @@ impl<'g> TrainerBuilder<'g> {
         self
     }
 
+    /// Sets where steps run. The default is the CPU.
+    pub fn place(mut self, place: crate::Place) -> Self {
+        self.settings.place = place;
+        self
+    }
+
     /// Sets the number of threads, which changes no result.
     pub fn threads(mut self, threads: usize) -> Self {
         self.settings.threads = threads;

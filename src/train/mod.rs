@@ -5,6 +5,7 @@ mod builder;
 mod checkpoint;
 mod entry;
 mod load;
+mod mirror;
 mod parallel;
 mod predictor;
 mod store;

@@ -1,0 +1,1 @@
+//! The copy of a model's weights on a GPU.
