@@ -43,7 +43,8 @@ pub mod models;
 
 pub use compile::{MemoryPlan, PlannedTensor, Settings};
 pub use device::{
-    Event, Gpu, Pending, Place, Precision, Ranks, Stream, Transport, gpus, machine_memory,
+    CudaLibrary, Event, Gpu, Pending, Place, Precision, Ranks, Stream, Transport, gpus,
+    machine_memory,
 };
 pub use dtype::{Complex32, Complex64, DType, Element, bf16, f16};
 pub use error::{Error, Mistake, Result};

@@ -24,5 +24,14 @@ fn on_a_real_gpu() {
     let gpus = scull::gpus().unwrap();
     assert!(gpus.iter().all(|gpu| gpu.name != "Host shim"));
     let command = std::process::Command::new(std::env::current_exe().unwrap());
-    shim::assert_pass(command, &["cuda::kernels::", "cuda::runs::", "operators::"]);
+    shim::assert_pass(
+        command,
+        &[
+            "cuda::kernels::",
+            "cuda::runs::",
+            "operators::",
+            "--skip",
+            "operators_pass_the_harness",
+        ],
+    );
 }

@@ -28,6 +28,8 @@ pub struct Job {
     names: files::Names,
     #[command(flatten)]
     pub threads: Threads,
+    #[command(flatten)]
+    device: super::devices::Device,
 
     /// The kind of model
     #[arg(long, value_enum, default_value_t, help_heading = TRAINING)]
@@ -127,6 +129,7 @@ impl Job {
             memory: self
                 .memory
                 .map(|bytes| usize::try_from(bytes).unwrap_or(usize::MAX)),
+            place: self.device.device,
         };
         let mut training = match &self.from {
             Some(path) => {

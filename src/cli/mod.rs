@@ -47,6 +47,8 @@ enum Command {
     Embeddings(embeddings::Export),
     /// Show the columns' kinds and the memory that training would use
     Plan(Box<plan::Plan>),
+    /// List this machine's processors and GPUs
+    Devices,
     /// Give offsets in one arena to another compiler's buffers
     Pack(pack::Pack),
     /// Write a script that completes scull's arguments in a shell
@@ -74,6 +76,7 @@ pub fn main() -> ExitCode {
         Command::Predict(predict) => predict.run(),
         Command::Embeddings(export) => export.run(),
         Command::Plan(plan) => plan.run(),
+        Command::Devices => devices::list(),
         Command::Pack(pack) => pack.run(),
         Command::Completions { shell } => completions(shell),
     };

@@ -1,9 +1,12 @@
 //! Finds the earlier tasks that each task must wait for.
 //!
 //! Every worker passes every task in order, and waits there. So a task that was once waited for is
-//! finished at all later tasks, and is never listed again.
+//! finished at all later tasks, and is never listed again. A GPU's streams each see only some tasks, so
+//! there every conflict is listed.
 
 use std::ops::Range;
+
+use crate::Place;
 
 /// What a task does to memory, as ranges of one address space.
 #[derive(Default)]
@@ -37,14 +40,14 @@ impl Footprint {
 }
 
 /// For each task, the earlier ones to wait for, each with the reason.
-pub(super) fn dependencies(tasks: &[Footprint]) -> Vec<Vec<(usize, &'static str)>> {
+pub(super) fn dependencies(tasks: &[Footprint], place: Place) -> Vec<Vec<(usize, &'static str)>> {
     let mut unfinished: Vec<usize> = Vec::new();
     let waits = tasks.iter().enumerate().map(|(index, task)| {
         let mut waits = Vec::new();
         unfinished.retain(|earlier| {
             let hazard = task.hazard(&tasks[*earlier]);
             waits.extend(hazard.map(|hazard| (*earlier, hazard)));
-            hazard.is_none()
+            hazard.is_none() || place != Place::Cpu
         });
         unfinished.push(index);
         waits

@@ -15,7 +15,7 @@ use crate::graph::{IntoShape, Type};
 use crate::kernels::{Context, ScratchSize, View};
 use crate::passes::strides::Strided;
 use crate::passes::{Mode, Shards, Work, apply_scales, fuse, legalize, order, shard, simplify};
-use crate::{Error, Graph, Ranks, Result, Tensor};
+use crate::{Error, Graph, Place, Ranks, Result, Tensor};
 
 const MAX_THREADS: usize = 1024;
 /// Less work than this takes about as long as handing it to other threads.
@@ -72,6 +72,10 @@ impl Program {
             (1..=MAX_THREADS).contains(&settings.threads),
             "the number of threads must be from 1 to {MAX_THREADS}"
         );
+        ensure!(
+            settings.place != Place::Pinned,
+            "pinned memory holds data, and cannot run a step"
+        );
         graph.verify()?;
         let (source, pitches) = (graph.ir(), weights.pitches());
         let mut ir = simplify(
@@ -85,7 +89,10 @@ impl Program {
                 .map_or(Share { rank: 0, count: 1 }, |ranks| ranks.share);
             ir = shard(&ir, shards, share, &|weight| weights.spread_of(weight))?;
         }
-        let ir = order(&legalize(&fuse(&ir, settings.fuse)?, &pitches)?)?;
+        let ir = order(&legalize(
+            &fuse(&ir, settings.fuse, settings.place)?,
+            &pitches,
+        )?)?;
         fit(&ir, &Strided::all(&ir, &pitches), settings, |ir| {
             let mut program = Self::of_ordered(ir, &source, weights, settings)?;
             widen(&mut program.plan);
@@ -98,6 +105,7 @@ impl Program {
         let context = Context {
             ir,
             strided,
+            place: settings.place,
             instruction_set: settings.instruction_set,
             ranks: weights.ranks.as_ref(),
         };
@@ -125,7 +133,7 @@ impl Program {
         let scratch = stages.iter().map(|stage| stage.kernel.scratch());
         let scratch = scratch.fold(ScratchSize::default(), ScratchSize::max);
         let work: Vec<_> = stages.iter().map(|stage| stage.work).collect();
-        let threads = if worth_sharing(&work, |dim| ir.bound(dim)) {
+        let threads = if settings.place == Place::Cpu && worth_sharing(&work, |dim| ir.bound(dim)) {
             settings.threads
         } else {
             1
@@ -136,6 +144,7 @@ impl Program {
                 &needs,
                 &arena,
                 threads > 1 && !settings.poison && settings.shuffle.is_none(),
+                settings.place,
             ),
             memories: ir.value_count() + ir.nodes.len(),
             homes,

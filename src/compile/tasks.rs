@@ -8,11 +8,11 @@ use std::ops::Range;
 
 use super::arena::{Arena, Need};
 use super::dependencies::{Footprint, dependencies};
-use crate::Result;
 use crate::graph::ir::{Node, Value};
 use crate::graph::op::Op;
 use crate::kernels::{Context, Frame, Kernel, View, lower};
 use crate::passes::{Work, overwritable};
+use crate::{Place, Result};
 
 /// A kernel with less work than this takes less time than passing its result to another core.
 const TINY: f64 = 4096.0;
@@ -139,6 +139,7 @@ pub(super) fn tasks(
     needs: &BTreeMap<usize, Need>,
     arena: &Arena,
     join: bool,
+    place: Place,
 ) -> Vec<Task> {
     // Each memory outside the arena stands for one address beyond it.
     let beyond = |memory| arena.size + memory..arena.size + memory + 1;
@@ -165,7 +166,7 @@ pub(super) fn tasks(
     }
     let parts = groups
         .into_iter()
-        .zip(dependencies(&footprints))
+        .zip(dependencies(&footprints, place))
         .zip(&footprints);
     let mut follows_checks = false;
     let tasks = parts.map(|((kernels, after), footprint)| {

@@ -5,7 +5,8 @@ use std::ops::{Deref, DerefMut};
 use bytemuck::{Pod, Zeroable};
 use memmap2::MmapMut;
 
-use crate::{Error, Result};
+use super::cuda;
+use crate::{Error, Place, Result};
 
 /// A cache line, which is also the widest vector.
 pub(crate) const ALIGNMENT: usize = 64;
@@ -19,6 +20,7 @@ struct Line([u8; ALIGNMENT]);
 enum Memory {
     Heap(Vec<Line>),
     Mapped(MmapMut),
+    Pinned(cuda::Memory),
 }
 
 pub(crate) struct Buffer {
@@ -27,6 +29,22 @@ pub(crate) struct Buffer {
 }
 
 impl Buffer {
+    /// `place` is in main memory.
+    pub(crate) fn zeroed_at(place: Place, length: usize) -> Result<Self> {
+        if place != Place::Pinned {
+            return Self::zeroed(length);
+        }
+        let memory = Memory::Pinned(cuda::Memory::pinned(cuda::Device::open(0)?, length)?);
+        Ok(Self { memory, length })
+    }
+
+    pub(crate) fn place(&self) -> Place {
+        match self.memory {
+            Memory::Pinned(_) => Place::Pinned,
+            _ => Place::Cpu,
+        }
+    }
+
     pub(crate) fn zeroed(length: usize) -> Result<Self> {
         let memory = if length < HUGE_PAGE {
             let lines = bytemuck::try_zeroed_vec(length.div_ceil(ALIGNMENT));
@@ -54,6 +72,7 @@ impl Deref for Buffer {
         match &self.memory {
             Memory::Heap(lines) => &bytemuck::cast_slice(lines)[..self.length],
             Memory::Mapped(pages) => pages,
+            Memory::Pinned(memory) => memory.span().as_slice(),
         }
     }
 }
@@ -63,6 +82,7 @@ impl DerefMut for Buffer {
         match &mut self.memory {
             Memory::Heap(lines) => &mut bytemuck::cast_slice_mut(lines)[..self.length],
             Memory::Mapped(pages) => pages,
+            Memory::Pinned(memory) => memory.span().into_mut_slice(),
         }
     }
 }

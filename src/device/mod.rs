@@ -12,7 +12,7 @@ mod spread;
 mod stream;
 
 pub(crate) use buffer::{ALIGNMENT, Buffer};
-pub use cuda::{Gpu, Precision, gpus};
+pub use cuda::{CudaLibrary, Gpu, Precision, gpus};
 pub(crate) use limit::check_machine_has;
 pub use limit::machine_memory;
 pub use place::Place;

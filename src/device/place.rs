@@ -31,7 +31,17 @@ impl fmt::Display for Place {
 impl FromStr for Place {
     type Err = Error;
 
-    fn from_str(_name: &str) -> Result<Self> {
-        todo!()
+    fn from_str(name: &str) -> Result<Self> {
+        let place = match name {
+            "cpu" => Some(Self::Cpu),
+            "pinned" => Some(Self::Pinned),
+            "cuda" => Some(Self::Cuda(0)),
+            _ => name
+                .strip_prefix("cuda:")
+                .and_then(|number| number.parse().ok())
+                .map(Self::Cuda),
+        };
+        place
+            .ok_or_else(|| Error::Invalid(format!("\"{name}\" is not cpu, pinned, cuda or cuda:N")))
     }
 }

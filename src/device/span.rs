@@ -8,8 +8,9 @@ use std::marker::PhantomData;
 ///
 /// Bounds are checked here. The rest is the crate's invariant, which is why this type is private:
 /// no element is written while another thread uses it (the executor's dependencies order tasks, and
-/// a task's tiles write disjoint elements), a span made from a shared slice is only read, and bytes
-/// are read as `bool` only where they were written as `bool`.
+/// a task's tiles write disjoint elements), a span made from a shared slice is only read, bytes
+/// are read as `bool` only where they were written as `bool`, and a GPU's memory is only cut up and
+/// given to its driver.
 pub(crate) struct Span<'a, T> {
     start: *mut T,
     length: usize,
@@ -131,7 +132,24 @@ impl<'a, T: Copy> Span<'a, T> {
     }
 }
 
+impl<T> std::fmt::Debug for Span<'_, T> {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "{} at {:?}", self.length, self.start)
+    }
+}
+
 impl<'a> Span<'a, u8> {
+    /// # Safety
+    ///
+    /// These bytes are allocated, in main memory or on a GPU, for as long as the span is used.
+    pub(super) unsafe fn at_address(address: usize, length: usize) -> Self {
+        Self::from_parts(address as *mut u8, length)
+    }
+
+    pub(crate) fn address(self) -> usize {
+        self.start as usize
+    }
+
     /// The same bytes, as whole elements of `T`.
     #[inline(always)]
     pub(crate) fn cast<T: bytemuck::NoUninit>(self) -> Span<'a, T> {

@@ -4,20 +4,21 @@ use std::collections::HashMap;
 
 use crate::compile::{Input, Program};
 use crate::device::Span;
-use crate::{DType, Dim, Element, Error, Result, Tensor};
+use crate::{DType, Dim, Element, Error, Place, Placed, Result, Tensor};
 
 /// Data for one input of one step. It is read where it lies.
 #[derive(Clone, Copy, Debug)]
 pub struct Feed<'a> {
     name: &'a str,
     dtype: DType,
-    /// `None` for a tensor that is not contiguous.
-    bytes: Option<&'a [u8]>,
+    /// Or else why there are none.
+    bytes: Result<Span<'a, u8>, &'static str>,
+    gpu: Option<Place>,
     /// `None` for a slice, which has only a length.
     shape: Option<&'a [usize]>,
 }
 
-/// What can be fed: a [`Tensor`], or a slice, array or vector in row-major order.
+/// What can be fed: a [`Tensor`], which may be [`Placed`], or a slice, array or vector in row-major order.
 pub trait FeedData {
     /// See [`feed`].
     fn to_feed<'a>(&'a self, name: &'a str) -> Feed<'a>;
@@ -33,7 +34,8 @@ impl<T: Element> FeedData for [T] {
         Feed {
             name,
             dtype: T::DTYPE,
-            bytes: Some(bytemuck::cast_slice(self)),
+            bytes: Ok(Span::read_only(bytemuck::cast_slice(self))),
+            gpu: None,
             shape: None,
         }
     }
@@ -56,15 +58,32 @@ impl FeedData for Tensor {
         Feed {
             name,
             dtype: self.dtype(),
-            bytes: self.bytes().ok(),
+            bytes: self
+                .bytes()
+                .map(Span::read_only)
+                .or(Err("is not contiguous")),
+            gpu: None,
             shape: Some(self.shape()),
         }
     }
 }
 
-impl FeedData for crate::Placed<Tensor> {
-    fn to_feed<'a>(&'a self, _name: &'a str) -> Feed<'a> {
-        todo!()
+impl FeedData for Placed<Tensor> {
+    fn to_feed<'a>(&'a self, name: &'a str) -> Feed<'a> {
+        match (self.on_gpu(), self.get()) {
+            (Some([tensor]), _) => Feed {
+                name,
+                dtype: tensor.dtype,
+                bytes: Ok(tensor.memory.span()),
+                gpu: Some(self.place()),
+                shape: Some(&tensor.shape),
+            },
+            (_, Ok(tensor)) => tensor.to_feed(name),
+            _ => Feed {
+                bytes: Err("has not been copied to its place"),
+                ..feed(name, &[0u8; 0])
+            },
+        }
     }
 }
 
@@ -81,10 +100,13 @@ pub(super) struct Binder {
     positions: Vec<Option<usize>>,
     /// Each symbol's size in this step, once it is known.
     pub sizes: Vec<Option<usize>>,
+    /// For each input, whether its feed is on the GPU already.
+    pub on_gpu: Vec<bool>,
+    place: Place,
 }
 
 impl Binder {
-    pub(super) fn new(program: &Program) -> Self {
+    pub(super) fn new(program: &Program, place: Place) -> Self {
         let names = program.inputs.iter().map(|input| input.name.clone());
         Self {
             indices: names.zip(0..).collect(),
@@ -95,6 +117,8 @@ impl Binder {
                 .collect(),
             positions: vec![None; program.inputs.len()],
             sizes: vec![None; program.symbols.len()],
+            on_gpu: vec![false; program.inputs.len()],
+            place,
         }
     }
 
@@ -112,11 +136,12 @@ impl Binder {
                 return refuse(format!("\"{}\" was fed twice", feed.name));
             }
             let input = &program.inputs[index];
-            let bytes = checked_bytes(input, feed)?;
+            let bytes = checked_bytes(input, feed, self.place)?;
+            self.on_gpu[index] = feed.gpu.is_some();
             input
                 .memory
                 .into_iter()
-                .for_each(|memory| attach(memory, Span::read_only(bytes)));
+                .for_each(|memory| attach(memory, bytes));
         }
         let mut inputs = program.inputs.iter().zip(&self.positions);
         if let Some((input, _)) =
@@ -234,16 +259,27 @@ impl Binder {
 impl Feed<'_> {
     pub(super) fn add_to(&self, checksum: &mut crc32fast::Hasher) {
         checksum.update(self.name.as_bytes());
-        checksum.update(self.bytes.unwrap_or_default());
+        // The host cannot read a feed that is on a GPU.
+        if let (Ok(bytes), None) = (self.bytes, self.gpu) {
+            checksum.update(bytes.as_slice());
+        }
     }
 
     fn length(&self) -> usize {
-        self.bytes.map_or(0, <[u8]>::len) / self.dtype.size()
+        self.bytes.map_or(0, Span::len) / self.dtype.size()
     }
 }
 
-fn checked_bytes<'a>(input: &Input, feed: &Feed<'a>) -> Result<&'a [u8]> {
+fn checked_bytes<'a>(input: &Input, feed: &Feed<'a>, place: Place) -> Result<Span<'a, u8>> {
     let (name, ty) = (&input.name, &input.type_text);
+    let bytes = feed
+        .bytes
+        .or_else(|reason| refuse(format!("the tensor fed to \"{name}\" {reason}")))?;
+    if let Some(gpu) = feed.gpu.filter(|gpu| *gpu != place) {
+        return refuse(format!(
+            "the tensor fed to \"{name}\" is on {gpu}, but the step runs on {place}"
+        ));
+    }
     if feed.dtype != input.ty.dtype {
         return refuse(format!(
             "input \"{name}\" is {ty}, but was fed {}",
@@ -258,10 +294,7 @@ fn checked_bytes<'a>(input: &Input, feed: &Feed<'a>) -> Result<&'a [u8]> {
             "input \"{name}\" is {ty}, but was fed the shape {shape:?}"
         ));
     }
-    feed.bytes.map_or_else(
-        || refuse(format!("the tensor fed to \"{name}\" is not contiguous")),
-        Ok,
-    )
+    Ok(bytes)
 }
 
 enum Equation {

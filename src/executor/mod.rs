@@ -17,3 +17,6 @@ pub(crate) use pool::Pool;
 pub use profile::Profile;
 pub(crate) use step::{Arena, ParallelExecutor};
 pub(crate) use worker::Failure;
+
+/// Every bit set is NaN in each float type, and -1 as an id.
+const POISON: u8 = 0xff;

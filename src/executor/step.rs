@@ -5,23 +5,34 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, Mutex};
 
 use super::feeds::Binder;
+use super::gpu::Replay;
 use super::progress::Progress;
 use super::worker::{Failure, Outcome, Worker};
 use super::{Feed, Outputs, Pool, Profile};
 use crate::compile::{Fetch, Home, Program};
+use crate::device::cuda::{Device, Memory};
 use crate::device::{Buffer, Span};
 use crate::kernels::{Frame, StepInputs};
-use crate::{Error, Result, Settings};
+use crate::{Error, Place, Result, Settings};
 
 /// Executors can share one, if they never run at once and only the last to run has its outputs read.
 #[derive(Clone)]
 pub(crate) struct Arena {
     pub(super) bytes: Span<'static, u8>,
-    _owner: Arc<Buffer>,
+    _owner: Arc<dyn Send + Sync>,
 }
 
 impl Arena {
-    pub(crate) fn new(size: usize) -> Result<Self> {
+    pub(crate) fn new(size: usize, place: Place) -> Result<Self> {
+        if let Place::Cuda(number) = place {
+            let memory = Memory::on(Device::open(number)?, size)?;
+            // SAFETY: the arena keeps the memory, which never moves.
+            let bytes = unsafe { memory.span().unbound() };
+            return Ok(Self {
+                bytes,
+                _owner: Arc::new(memory),
+            });
+        }
         let mut buffer = Buffer::zeroed(size)?;
         // SAFETY: the arena keeps the buffer, whose memory never moves, and uses it only so.
         let bytes = unsafe { Span::writable(&mut buffer).unbound() };
@@ -35,6 +46,9 @@ impl Arena {
 pub(crate) struct ParallelExecutor {
     pub program: Program,
     pub pool: Option<Arc<Pool>>,
+    pub place: Place,
+    /// In place of the workers, on a GPU.
+    replay: Option<Replay>,
     fetches: Vec<Fetch>,
     pub(super) poison: bool,
     pub(super) shuffle: Option<u64>,
@@ -74,8 +88,19 @@ impl ParallelExecutor {
             None if program.threads > 1 => Some(Arc::new(Pool::new(program.threads)?)),
             shared => shared,
         };
+        let replay = match settings.place {
+            Place::Cuda(number) => Some(Replay::new(
+                Device::open(number)?,
+                &program,
+                arena.bytes,
+                settings,
+            )?),
+            _ => None,
+        };
         Ok(Self {
             pool,
+            place: settings.place,
+            replay,
             fetches,
             poison: settings.poison,
             shuffle: settings.shuffle,
@@ -87,7 +112,7 @@ impl ParallelExecutor {
                 .iter()
                 .map(|_| AtomicUsize::new(0))
                 .collect(),
-            binder: Binder::new(&program),
+            binder: Binder::new(&program, settings.place),
             workers: workers.collect::<Result<_>>()?,
             progress: Progress::new(program.tasks.len(), program.threads),
             finished: None,
@@ -95,7 +120,7 @@ impl ParallelExecutor {
         })
     }
 
-    /// `blocks` are the weights' blocks. They must be writable if the program assigns.
+    /// `blocks` are the weights' blocks, at this executor's place. They must be writable if the program assigns.
     pub(crate) fn run<'a>(
         &mut self,
         feeds: &[Feed<'a>],
@@ -112,6 +137,14 @@ impl ParallelExecutor {
                 )?;
             }
             self.bind(feeds, blocks)?;
+            if let Some(replay) = &mut self.replay {
+                let frame = Frame {
+                    memories: &self.memories,
+                    sizes: &self.sizes,
+                    inputs,
+                };
+                return replay.run(&self.program, &frame, &self.binder.on_gpu);
+            }
             self.progress.reset();
             self.run_tasks(&self.frame(inputs))
         };
@@ -198,7 +231,13 @@ impl ParallelExecutor {
     /// Outputs lie in the arena, so reading them follows no pointer to a feed or a weight.
     pub(crate) fn outputs(&self) -> Outputs<'_> {
         Outputs {
-            frame: self.finished.map(|inputs| self.frame(inputs)),
+            frame: self.finished.map(|inputs| Frame {
+                memories: self
+                    .replay
+                    .as_ref()
+                    .map_or(&self.memories[..], Replay::returned),
+                ..self.frame(inputs)
+            }),
             views: &self.program.outputs,
             fetches: &self.fetches,
         }

@@ -5,12 +5,9 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::sync::AtomicBool;
 use super::worker::{Failure, Outcome, Worker};
-use super::{ParallelExecutor, Pool};
+use super::{POISON, ParallelExecutor, Pool};
 use crate::kernels::{FlushDenormals, Frame};
 use crate::tensor::random::Draws;
-
-/// Every bit set is NaN in each float type, and -1 as an id.
-const POISON: u8 = 0xff;
 
 impl ParallelExecutor {
     pub(super) fn run_tasks(&self, frame: &Frame) -> Outcome {

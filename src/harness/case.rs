@@ -71,17 +71,23 @@ impl<'a> Case<'a> {
 
     /// The same, with the kernels of `place`.
     pub fn check_on(&self, place: Place) -> Result<()> {
-        if place != Place::Cpu {
-            todo!()
-        }
+        let sets = InstructionSet::available().into_iter();
+        let sets: Vec<_> = sets
+            .take(if place == Place::Cpu { usize::MAX } else { 1 })
+            .collect();
         // The result, then each gradient. The first run's gradients, once checked, judge the others'.
         let mut truths: Vec<Numbers> = Vec::new();
         for (dtype, tolerance) in TOLERANCES {
             let graph = Graph::with_dtype(dtype);
             let built = self.build_in(&graph)?;
             let outputs = built.outputs();
-            for set in InstructionSet::available() {
-                let actual = built.run(&outputs, set)?;
+            for &set in &sets {
+                let actual = built.run(&outputs, place, set)?;
+                let set = if place == Place::Cpu {
+                    set.to_string()
+                } else {
+                    place.to_string()
+                };
                 if truths.is_empty() {
                     truths = self.establish(&built, &actual)?;
                 }
@@ -264,8 +270,14 @@ impl<'g> Built<'g> {
         outputs
     }
 
-    fn run(&self, outputs: &[Variable], instruction_set: InstructionSet) -> Result<Vec<Tensor>> {
+    fn run(
+        &self,
+        outputs: &[Variable],
+        place: Place,
+        instruction_set: InstructionSet,
+    ) -> Result<Vec<Tensor>> {
         let settings = Settings {
+            place,
             instruction_set,
             threads: 1,
             poison: true,

@@ -4,18 +4,21 @@
 mod cpu;
 pub(crate) mod cuda;
 mod frame;
+mod ids;
+mod refusal;
 mod scratch;
 mod support;
 
+pub(crate) use cpu::FlushDenormals;
 pub use cpu::InstructionSet;
-pub(crate) use cpu::{FlushDenormals, lower};
 pub(crate) use frame::{Frame, StepInputs, View};
 pub(crate) use scratch::{Scratch, ScratchSize};
 pub use support::support_table;
 
-use crate::Result;
-use crate::graph::ir::{Ir, Value};
+use crate::graph::ir::{Ir, Node, Value};
+use crate::graph::op::Op;
 use crate::passes::strides::Strided;
+use crate::{Place, Result};
 
 /// Tiles of one run write disjoint elements, so they can run in any order, or at once.
 pub(crate) trait Kernel: Send + Sync {
@@ -30,12 +33,26 @@ pub(crate) trait Kernel: Send + Sync {
     }
 
     fn run(&self, tile: usize, frame: &Frame, scratch: Scratch) -> Result<()>;
+
+    /// A GPU's kernel is this launch, and has no tiles to run.
+    fn launch(&self) -> Option<&cuda::Launch> {
+        None
+    }
+}
+
+/// Chooses a node's kernels. `workspace` numbers the memory that they may share.
+pub(crate) fn lower(context: &Context, node: &Node, workspace: usize) -> Result<Lowered> {
+    match context.place {
+        Place::Cuda(_) => cuda::lower(context, node, workspace),
+        _ => cpu::lower(context, node, workspace),
+    }
 }
 
 /// What a back end is told about the graph.
 pub(crate) struct Context<'a> {
     pub ir: &'a Ir,
     pub strided: &'a [Strided],
+    pub place: Place,
     pub instruction_set: InstructionSet,
     pub ranks: Option<&'a crate::Ranks>,
 }
@@ -57,6 +74,22 @@ impl Context<'_> {
                 .as_matrix()
                 .expect("legalize makes matrices"),
         )
+    }
+
+    /// The part of its result that each input of a copy, a cast or a concatenation goes to.
+    fn parts_of_result(&self, node: &Node) -> Vec<Strided> {
+        let mut rest = self.strided(node.results[0]).clone();
+        let parts = node.inputs.iter().map(|input| {
+            let part = Strided {
+                shape: self.ir.ty(*input).shape.clone(),
+                ..rest.clone()
+            };
+            if let Op::Concat(axis) = node.op {
+                rest.advance(axis, part.shape[axis]);
+            }
+            part
+        });
+        parts.collect()
     }
 
     fn view_of(&self, strided: &Strided) -> View {

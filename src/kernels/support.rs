@@ -1,5 +1,6 @@
 //! Which element types each primitive has a kernel for.
 
+use super::Context;
 use crate::graph::formula::Term;
 use crate::graph::ir::{Ir, Node};
 use crate::graph::layer::Layer;
@@ -49,7 +50,8 @@ pub fn support_table() -> String {
 }
 
 /// The element type that a node computes in, if there is a kernel for it.
-pub(super) fn supported_dtype(ir: &Ir, node: &Node) -> Result<DType> {
+pub(super) fn supported_dtype(context: &Context, node: &Node) -> Result<DType> {
+    let ir = context.ir;
     let dtype = ir
         .ty(*node
             .results
@@ -74,7 +76,7 @@ pub(super) fn supported_dtype(ir: &Ir, node: &Node) -> Result<DType> {
     };
     offer.require(
         format_args!("{} at {}", written_name(&node.op), node.location),
-        Place::Cpu,
+        context.place,
         dtype,
     )?;
     Ok(dtype)

@@ -32,11 +32,18 @@ pub struct Recipe {
     pub threads: usize,
     /// A bound on the process's resident memory, in bytes. It too can change only the time.
     pub memory: Option<usize>,
+    /// Where the steps run.
+    pub place: crate::Place,
 }
 
 impl Default for Recipe {
     fn default() -> Self {
-        let Settings { seed, threads, .. } = Settings::default();
+        let Settings {
+            seed,
+            threads,
+            place,
+            ..
+        } = Settings::default();
         Self {
             family: Family::default(),
             epochs: None,
@@ -45,6 +52,7 @@ impl Default for Recipe {
             seed,
             threads,
             memory: None,
+            place,
         }
     }
 }
@@ -171,6 +179,7 @@ impl Training {
         let is_light = matches!(self.design.architecture, Architecture::Linear);
         Settings {
             seed: self.recipe.seed,
+            place: self.recipe.place,
             threads: self.recipe.threads - if is_light { self.supply.loaders } else { 0 },
             ..Settings::default()
         }

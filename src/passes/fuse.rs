@@ -6,10 +6,10 @@
 use super::rewrite::Rewrite;
 use super::simplify::without_dead_code;
 use super::tied::with_both_gradients;
-use crate::Result;
 use crate::graph::formula::{Formula, Term};
 use crate::graph::ir::{Ir, Node, Value};
 use crate::graph::op::Op;
+use crate::{Place, Result};
 
 /// Keeps a formula's temporaries within the first-level cache.
 const MAX_OPERATIONS: usize = 32;
@@ -27,9 +27,11 @@ enum Users {
     Various,
 }
 
-/// With `join` false, each operation becomes a formula of its own.
-pub(crate) fn fuse(ir: &Ir, join: bool) -> Result<Ir> {
-    let (roots, chains) = find_chains(ir, join);
+/// With `join` false, each operation becomes a formula of its own. Only the CPU's products are our own
+/// code, and so can take a formula.
+pub(crate) fn fuse(ir: &Ir, join: bool, place: Place) -> Result<Ir> {
+    let products = join && place == Place::Cpu;
+    let (roots, chains) = find_chains(ir, join, products);
     let mut rewrite = Rewrite::of(ir);
     let mut uses = vec![0; ir.value_count()];
     ir.nodes
@@ -40,7 +42,7 @@ pub(crate) fn fuse(ir: &Ir, join: bool) -> Result<Ir> {
         match roots[index] {
             None => match with_product(ir, node, &uses)
                 .or_else(|| with_both_gradients(ir, node, &uses))
-                .filter(|_| join)
+                .filter(|_| products)
             {
                 Some((op, inputs)) => _ = rewrite.emit(node, op, rewrite.get_all(&inputs))?,
                 None => _ = rewrite.keep(node)?,
@@ -103,7 +105,7 @@ fn first_leaf(ir: &Ir, mut value: Value) -> Value {
 }
 
 /// Each node's root if it is in a chain, and the chains by root.
-fn find_chains(ir: &Ir, join: bool) -> (Vec<Option<usize>>, Vec<Chain>) {
+fn find_chains(ir: &Ir, join: bool, products: bool) -> (Vec<Option<usize>>, Vec<Chain>) {
     let mut roots = vec![None; ir.nodes.len()];
     let mut chains = vec![Chain::default(); ir.nodes.len()];
     let mut users = vec![Users::None; ir.nodes.len()];
@@ -127,7 +129,7 @@ fn find_chains(ir: &Ir, join: bool) -> (Vec<Option<usize>>, Vec<Chain>) {
                 roots[index] = Some(root);
                 user = Users::AllIn(root);
             }
-            (Op::MatMul(None), Some(root)) if chains[root].product.is_none() => {
+            (Op::MatMul(None), Some(root)) if products && chains[root].product.is_none() => {
                 chains[root].product = Some(node.results[0]);
                 roots[index] = Some(root);
             }

@@ -130,7 +130,7 @@ impl Strided {
     }
 
     /// The lengths and steps of the longest evenly spaced runs, outermost first.
-    fn runs(&self) -> Vec<(Dim, Dim)> {
+    pub(crate) fn runs(&self) -> Vec<(Dim, Dim)> {
         let mut runs: Vec<(Dim, Dim)> = Vec::new();
         let axes = self.shape.iter().zip(&self.strides);
         for (&size, &stride) in axes.filter(|(size, _)| **size != Dim::ONE) {

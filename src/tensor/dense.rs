@@ -57,10 +57,13 @@ impl Tensor {
 
     /// A tensor of zeros.
     pub fn zeros(dtype: DType, shape: impl AsRef<[usize]>) -> Result<Self> {
-        let shape = shape.as_ref();
+        Self::zeros_at(Place::Cpu, dtype, shape.as_ref())
+    }
+
+    fn zeros_at(place: Place, dtype: DType, shape: &[usize]) -> Result<Self> {
         let bytes = checked_count(shape)?.saturating_mul(dtype.size());
         Ok(Self {
-            buffer: Arc::new(Buffer::zeroed(bytes)?),
+            buffer: Arc::new(Buffer::zeroed_at(place, bytes)?),
             dtype,
             shape: shape.to_vec(),
             strides: row_major(shape),
@@ -108,7 +111,7 @@ impl Tensor {
 
     /// Where the elements are.
     pub fn place(&self) -> Place {
-        Place::Cpu
+        self.buffer.place()
     }
 
     /// Always [`Layout::Dense`].
@@ -245,15 +248,20 @@ impl Tensor {
         Ok(())
     }
 
-    /// A tensor to overwrite: `old`, if it is of this type and shape and has its memory to itself.
-    pub(super) fn reusing(old: Option<Self>, dtype: DType, shape: &[usize]) -> Result<Self> {
+    /// A tensor to overwrite: `old`, if it is of this place, type and shape and has its memory to itself.
+    pub(super) fn reusing(
+        old: Option<Self>,
+        place: Place,
+        dtype: DType,
+        shape: &[usize],
+    ) -> Result<Self> {
         let fits = |old: &Self| {
-            (old.dtype, old.shape()) == (dtype, shape)
+            (old.place(), old.dtype, old.shape()) == (place, dtype, shape)
                 && old.is_contiguous()
                 && Arc::strong_count(&old.buffer) == 1
         };
         old.filter(fits)
-            .map_or_else(|| Self::zeros(dtype, shape), Ok)
+            .map_or_else(|| Self::zeros_at(place, dtype, shape), Ok)
     }
 
     /// Writes the elements to memory that has these strides.

@@ -7,8 +7,8 @@ use super::random::mix;
 use crate::device::Span;
 
 pub(crate) const HEADER_WORDS: usize = 2;
-const USED: usize = 0;
-const TAKEN: usize = 1;
+pub(crate) const USED: usize = 0;
+pub(crate) const TAKEN: usize = 1;
 
 /// What a key that has no row is looked up as.
 pub(crate) const NO_SLOT: i64 = -1;
@@ -77,11 +77,16 @@ impl<'a> KeyIndex<'a> {
             if (cell.get(1) == 0) | (cell.get(0) == key) {
                 return cell;
             }
-            at = if at + 2 == self.cells.len() {
-                0
-            } else {
-                at + 2
-            };
+            at = self.next(at);
+        }
+    }
+
+    #[inline(always)]
+    fn next(self, at: usize) -> usize {
+        if at + 2 == self.cells.len() {
+            0
+        } else {
+            at + 2
         }
     }
 
@@ -108,10 +113,15 @@ impl<'a> KeyIndex<'a> {
         self.header.set(USED, self.header.get(TAKEN));
     }
 
-    /// Frees the slots from `count` on. The newest goes first, so no probe ever crosses a hole.
+    /// Frees the slots from `count` on. No older key's probe crosses their cells. Their own probes
+    /// pass over holes, since a GPU inserts a step's keys in any order.
     pub(crate) fn truncate(self, count: usize) {
-        for slot in (count..self.taken()).rev() {
-            self.cell(self.keys.get(slot)).set(1, 0);
+        for slot in count..self.taken() {
+            let mut at = self.home(self.key(slot));
+            while self.cells.get(at + 1) + NO_SLOT != slot as i64 {
+                at = self.next(at);
+            }
+            self.cells.set(at + 1, 0);
         }
         self.header.into_mut_slice().fill(count as i64);
     }

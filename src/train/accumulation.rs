@@ -3,7 +3,7 @@
 //! A dense gradient is added to a pending one in place. Rows are fetched, and appended to a pending
 //! list that has room for each batch's.
 
-use super::store::{Store, map_elements};
+use super::store::Store;
 use super::trainer::Stage;
 use super::updates::Trained;
 use crate::compile::WeightMap;
@@ -15,7 +15,7 @@ use crate::optim::{Optimizer, Reach, Row, add_update};
 use crate::passes::selected_rows;
 use crate::{Bags, DType, Feed, Init, Result, Trainer, Variable};
 
-/// Marks an unused entry of a pending list.
+/// Marks an unused entry of a pending list. All its bytes are the same.
 const NO_ROW: i64 = -1;
 
 pub(super) struct Accumulation {
@@ -23,6 +23,8 @@ pub(super) struct Accumulation {
     pub executor: ParallelExecutor,
     /// For each gradient that is rows: the blocks of its pending rows and of their slices.
     lists: Vec<[usize; 2]>,
+    /// The blocks of the pending gradients that are dense.
+    sums: Vec<usize>,
     limit: usize,
     batches: usize,
     total_weight: f64,
@@ -101,6 +103,10 @@ impl Accumulation {
         Self {
             executor,
             lists: lists.collect(),
+            sums: trained
+                .iter()
+                .filter_map(|trained| block(&trained.name, ""))
+                .collect(),
             limit,
             batches: 0,
             total_weight: 0.0,
@@ -117,9 +123,8 @@ impl Accumulation {
     ) -> Result<()> {
         for (blocks, output) in self.lists.iter().zip(first..) {
             for (block, bytes) in blocks.iter().zip(outputs.row_bytes(output)?) {
-                let list = &mut store.blocks[*block];
-                let start = list.len() / self.limit * self.batches;
-                list[start..][..bytes.len()].copy_from_slice(bytes);
+                let start = store.blocks[*block].len() / self.limit * self.batches;
+                store.write_bytes(*block, start, bytes)?;
             }
         }
         self.batches += 1;
@@ -127,24 +132,14 @@ impl Accumulation {
         Ok(())
     }
 
-    pub(super) fn clear(&mut self, store: &mut Store) {
-        for placement in store
-            .map
-            .placements
-            .values()
-            .filter(|placement| placement.role == Role::Pending)
-        {
-            if self
-                .lists
-                .iter()
-                .all(|[_, slices]| *slices != placement.block)
-            {
-                map_elements(&mut store.blocks, placement, 0..placement.count(), |_| {
-                    placement.initial
-                });
-            }
-        }
+    pub(super) fn clear(&mut self, store: &mut Store) -> Result<()> {
         (self.batches, self.total_weight) = (0, 0.0);
+        self.lists
+            .iter()
+            .try_for_each(|[rows, _]| store.fill_block(*rows, NO_ROW as u8))?;
+        self.sums
+            .iter()
+            .try_for_each(|sum| store.fill_block(*sum, 0))
     }
 }
 

@@ -15,7 +15,9 @@ use crate::executor::{Arena, ParallelExecutor};
 use crate::graph::op::{Op, Role, Source};
 use crate::optim::Optimizer;
 use crate::passes::Mode;
-use crate::{DType, Error, Graph, Init, Layout, MemoryPlan, Ranks, Result, Settings, Variable};
+use crate::{
+    DType, Error, Graph, Init, Layout, MemoryPlan, Place, Ranks, Result, Settings, Variable,
+};
 
 /// Settings for a [`Trainer`]. Start from [`Trainer::builder`].
 #[derive(Clone)]
@@ -73,7 +75,7 @@ impl<'g> TrainerBuilder<'g> {
     }
 
     /// Sets where steps run. The default is the CPU.
-    pub fn place(mut self, place: crate::Place) -> Self {
+    pub fn place(mut self, place: Place) -> Self {
         self.settings.place = place;
         self
     }
@@ -218,7 +220,10 @@ impl<'g> TrainerBuilder<'g> {
             .prediction
             .as_ref()
             .map_or(0, |(program, _)| program.arena_bytes);
-        let arena = Arena::new(compiled.program.arena_bytes.max(predicting_bytes))?;
+        let arena = Arena::new(
+            compiled.program.arena_bytes.max(predicting_bytes),
+            settings.place,
+        )?;
         let executor = start((compiled.program, compiled.fetches), arena.clone(), None)?;
         let evaluator = compiled
             .prediction
@@ -228,12 +233,13 @@ impl<'g> TrainerBuilder<'g> {
             .update
             .zip(self.accumulated_batches)
             .map(|(update, limit)| {
-                let arena = Arena::new(update.arena_bytes)?;
+                let arena = Arena::new(update.arena_bytes, settings.place)?;
                 let executor = start((update, Vec::new()), arena, executor.pool.clone())?;
                 Ok(Accumulation::new(executor, &trained, &store.map, limit))
             });
         let accumulation = accumulation.transpose()?;
         store.initialize(&compiled.graph.ir(), settings.seed, settings.threads)?;
+        store.bring_to(settings.place)?;
         let weights = Weights::holding(store);
         Ok(Trainer {
             executor,

@@ -33,7 +33,7 @@ impl Trainer {
             self.pending_batches() == 0,
             "gradients are pending; call update first"
         );
-        Ok(self.weights.read()?.names(|role| role != Role::Pending))
+        Ok(self.weights.describe()?.names(|role| role != Role::Pending))
     }
 
     /// Writes the weights, the optimizers' state, the step and the seed, with `extra` for your own

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Weights;
 use crate::compile::{Fetch, Program, WeightMap};
-use crate::device::{Span, check_machine_has};
+use crate::device::check_machine_has;
 use crate::error::ensure;
 use crate::executor::{Arena, Failure, ParallelExecutor, Pool};
 use crate::kernels::StepInputs;
@@ -42,10 +42,11 @@ impl Predictor {
         settings: &Settings,
         pool: Option<Arc<Pool>>,
     ) -> Result<Self> {
-        let map = weights.read()?.map.clone();
+        let map = weights.describe()?.map.clone();
         let (program, fetches) = Self::program(outputs, &map, settings)?;
         check_machine_has(program.plan.total())?;
-        let arena = Arena::new(program.arena_bytes)?;
+        let arena = Arena::new(program.arena_bytes, settings.place)?;
+        drop(weights.read_at(settings.place)?);
         let executor = ParallelExecutor::new(
             program,
             fetches,
@@ -82,8 +83,8 @@ impl Predictor {
             seed: self.seed,
             ..StepInputs::default()
         };
-        let store = self.weights.read()?;
-        let blocks = store.blocks.iter().map(|block| Span::read_only(block));
+        let store = self.weights.read_at(self.executor.place)?;
+        let blocks = store.blocks_at(self.executor.place);
         self.executor
             .run(feeds, blocks, inputs)
             .map_err(Failure::raise)?;

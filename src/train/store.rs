@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::mirror::Mirror;
 use crate::compile::{Placement, WeightMap};
 use crate::device::{Buffer, Span, Spread, check_machine_has};
 use crate::graph::ir::Ir;
@@ -14,6 +15,8 @@ use crate::{DType, Element, Error, Init, Result, Tensor, dispatch};
 pub(super) struct Store {
     pub map: WeightMap,
     pub blocks: Vec<Buffer>,
+    /// It is made when a GPU first wants the weights.
+    pub mirror: Option<Mirror>,
     /// Whether an update was cut short.
     pub damaged: bool,
 }
@@ -25,6 +28,7 @@ impl Store {
         Ok(Self {
             blocks: blocks.collect::<Result<_>>()?,
             map,
+            mirror: None,
             damaged: false,
         })
     }
@@ -108,10 +112,7 @@ impl Store {
             }
             if let Some(block) = table.scale {
                 let scale = scale_in(&mut blocks[block]);
-                // The stored elements grow as the scale shrinks, and must stay within their type.
-                if scale.abs() < 0.5f64.powi(if table.dtype == DType::F16 { 4 } else { 32 })
-                    && *scale != 0.0
-                {
+                if is_small(*scale, table.dtype) {
                     let power = f64::from_bits(scale.to_bits() & f64::INFINITY.to_bits());
                     *scale /= power;
                     map_elements(blocks, table, elements, |x| x * power);
@@ -119,6 +120,11 @@ impl Store {
             }
         }
     }
+}
+
+/// The stored elements grow as the scale shrinks, and must stay within their type.
+pub(super) fn is_small(scale: f64, dtype: DType) -> bool {
+    scale != 0.0 && scale.abs() < 0.5f64.powi(if dtype == DType::F16 { 4 } else { 32 })
 }
 
 pub(super) fn index_in(block: &mut Buffer) -> KeyIndex<'_> {

@@ -4,12 +4,11 @@ use std::sync::Arc;
 
 use super::accumulation::Accumulation;
 use super::{Predictor, TrainerBuilder, Weights};
-use crate::device::Span;
 use crate::error::ensure;
 use crate::executor::{Failure, ParallelExecutor};
 use crate::kernels::StepInputs;
 use crate::optim::Optimizer;
-use crate::{Error, Feed, MemoryPlan, Outputs, Profile, Result, Settings, Variable};
+use crate::{Error, Feed, MemoryPlan, Outputs, Place, Profile, Result, Settings, Variable};
 
 pub(super) type Schedule = Arc<dyn Fn(u64) -> f64 + Send + Sync>;
 
@@ -84,19 +83,17 @@ impl Trainer {
             (Some(accumulation), Stage::Update) => &mut accumulation.executor,
             _ => &mut self.executor,
         };
-        let mut store = self.weights.write()?;
-        let mut outcome = executor.run(
-            feeds,
-            store.blocks.iter_mut().map(|block| Span::writable(block)),
-            inputs,
-        );
+        let place = self.settings.place;
+        let mut store = self.weights.write_at(place)?;
+        let mut outcome = executor.run(feeds, store.blocks_at_mut(place), inputs);
         if outcome.is_ok() && is_update {
             outcome = store.share_owned().map_err(Failure::in_update);
         }
-        store.damaged = outcome.as_ref().is_err_and(|failure| failure.damaged);
-        store.finish_step(outcome.is_ok());
+        // It stays so if a GPU fails in what follows.
+        store.damaged = true;
+        store.finish_step_at(place, outcome.is_ok())?;
         match (&mut self.accumulation, stage) {
-            (Some(accumulation), Stage::Update) => accumulation.clear(&mut store),
+            (Some(accumulation), Stage::Update) => accumulation.clear(&mut store)?,
             (Some(accumulation), Stage::Batch) if outcome.is_ok() => {
                 accumulation.append(
                     &mut store,
@@ -107,6 +104,7 @@ impl Trainer {
             }
             _ => {}
         }
+        store.damaged = outcome.as_ref().is_err_and(|failure| failure.damaged);
         // A panic in a user's operator harms no weight, and so must not poison the lock.
         drop(store);
         outcome.map_err(Failure::raise)
@@ -164,6 +162,10 @@ impl Trainer {
 
     /// Times every tile of the steps that `steps` takes.
     pub fn profile(&mut self, steps: impl FnOnce(&mut Self) -> Result<()>) -> Result<Profile> {
+        ensure!(
+            self.settings.place == Place::Cpu,
+            "this profile is of the CPU; on a GPU use Nsight Systems"
+        );
         self.executors().for_each(ParallelExecutor::start_profile);
         let (outcome, mut profile) = (steps(self), Profile::default());
         self.executors()

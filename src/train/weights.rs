@@ -1,21 +1,29 @@
 //! A model's weights, shared between threads.
 
 use std::collections::BTreeMap;
+use std::ops::Deref;
 use std::path::Path;
-use std::sync::{Arc, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use std::sync::{Arc, LockResult, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use super::entry::Reading;
 use super::store::Store;
 use crate::compile::WeightMap;
 use crate::formats::{Archive, ArchiveReader, Stored};
 use crate::graph::op::Role;
-use crate::{Error, Graph, Result, Settings, Tensor};
+use crate::{Error, Graph, Place, Result, Settings, Tensor};
 
 /// The parameters and state of a graph. Clones share them.
 ///
 /// A training step holds them alone, so a reader on another thread sees whole steps.
 #[derive(Clone)]
 pub struct Weights(Arc<RwLock<Store>>);
+
+fn whole<G: Deref<Target = Store>>(locked: LockResult<G>) -> Result<G> {
+    locked
+        .ok()
+        .filter(|store| !store.damaged)
+        .ok_or(Error::Poisoned)
+}
 
 impl Weights {
     /// The first values of the graph's weights.
@@ -42,19 +50,32 @@ impl Weights {
     }
 
     pub(super) fn read(&self) -> Result<RwLockReadGuard<'_, Store>> {
-        self.0
-            .read()
-            .ok()
-            .filter(|store| !store.damaged)
-            .ok_or(Error::Poisoned)
+        self.read_at(Place::Cpu)
     }
 
     pub(super) fn write(&self) -> Result<RwLockWriteGuard<'_, Store>> {
-        self.0
-            .write()
-            .ok()
-            .filter(|store| !store.damaged)
-            .ok_or(Error::Poisoned)
+        self.write_at(Place::Cpu)
+    }
+
+    /// The store, for all but its blocks, which may be out of date.
+    pub(super) fn describe(&self) -> Result<RwLockReadGuard<'_, Store>> {
+        whole(self.0.read())
+    }
+
+    /// The store, with its blocks up to date at `place`.
+    pub(super) fn read_at(&self, place: Place) -> Result<RwLockReadGuard<'_, Store>> {
+        if let Some(store) = Some(self.describe()?).filter(|store| store.is_at(place)) {
+            return Ok(store);
+        }
+        let mut store = whole(self.0.write())?;
+        store.bring_to(place)?;
+        Ok(RwLockWriteGuard::downgrade(store))
+    }
+
+    pub(super) fn write_at(&self, place: Place) -> Result<RwLockWriteGuard<'_, Store>> {
+        let mut store = whole(self.0.write())?;
+        store.move_to(place)?;
+        Ok(store)
     }
 
     /// The names of the parameters and state, sorted.
@@ -101,7 +122,7 @@ impl Weights {
 
     /// Fails on all ranks if `call` does on any, as when one cannot read a file.
     pub(super) fn together<T>(&self, call: impl FnOnce() -> Result<T>) -> Result<T> {
-        let ranks = self.read()?.map.ranks.clone();
+        let ranks = self.describe()?.map.ranks.clone();
         crate::device::together(ranks.as_ref(), call)
     }
 

@@ -53,7 +53,6 @@ fn trained(builder: &TrainerBuilder, train: impl Fn(&mut Trainer)) -> [Vec<Tenso
 }
 
 #[test]
-#[ignore = "RFC 0021"]
 fn operators_pass_the_harness() {
     // On a real GPU the operators' tests are selected by name.
     assert_eq!(place(), Place::Cpu, "skip this test when a place is named");
@@ -63,7 +62,6 @@ fn operators_pass_the_harness() {
 }
 
 #[test]
-#[ignore = "RFC 0021"]
 fn casts_match_the_cpu() {
     on_gpu(|| {
         let halfway = 1.0 + 0.5f64.powi(11);
@@ -124,7 +122,6 @@ fn casts_match_the_cpu() {
 }
 
 #[test]
-#[ignore = "RFC 0021"]
 fn sizes_change_between_runs() {
     on_gpu(|| {
         let g = Graph::with_dtype(DType::F64);
@@ -174,7 +171,6 @@ fn sizes_change_between_runs() {
 }
 
 #[test]
-#[ignore = "RFC 0021"]
 fn rows_sum_in_the_cpus_order() {
     on_gpu(|| {
         const HEIGHT: usize = 4096;
@@ -212,7 +208,6 @@ fn rows_sum_in_the_cpus_order() {
 }
 
 #[test]
-#[ignore = "RFC 0021"]
 fn optimizers_match_the_cpu() {
     on_gpu(|| {
         let g = Graph::with_dtype(DType::F64);
@@ -260,7 +255,6 @@ fn optimizers_match_the_cpu() {
 }
 
 #[test]
-#[ignore = "RFC 0021"]
 fn keyed_tables_match_the_cpu() {
     on_gpu(|| {
         let g = Graph::new();
@@ -304,7 +298,6 @@ fn keyed_tables_match_the_cpu() {
 }
 
 #[test]
-#[ignore = "RFC 0021"]
 fn half_tables_round_as_on_the_cpu() {
     on_gpu(|| {
         let g = Graph::new();
@@ -331,7 +324,6 @@ fn half_tables_round_as_on_the_cpu() {
 }
 
 #[test]
-#[ignore = "RFC 0021"]
 fn bad_batches_are_refused_as_on_the_cpu() {
     on_gpu(|| {
         let g = Graph::new();
@@ -390,7 +382,6 @@ fn bad_batches_are_refused_as_on_the_cpu() {
 }
 
 #[test]
-#[ignore = "RFC 0021"]
 fn bad_updates_poison() {
     on_gpu(|| {
         for is_table in [false, true] {
@@ -414,7 +405,6 @@ fn bad_updates_poison() {
 }
 
 #[test]
-#[ignore = "RFC 0021"]
 fn products_are_f32_unless_named() {
     on_gpu(|| {
         let g = Graph::new();
@@ -469,7 +459,6 @@ impl Operator for Reverse {
 }
 
 #[test]
-#[ignore = "RFC 0021"]
 fn custom_operators_bring_their_own_kernel() {
     on_gpu(|| {
         let compile = |code| {

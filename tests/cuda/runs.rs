@@ -14,7 +14,6 @@ use crate::common::{MixedBatch, all_weights, mixed_model, train_mixed};
 use crate::copies::assert_all_arrive;
 
 #[test]
-#[ignore = "RFC 0021"]
 fn training_matches_the_cpu_and_repeats() {
     on_gpu(|| {
         let first = train_mixed(at(GPU));
@@ -38,7 +37,6 @@ fn training_matches_the_cpu_and_repeats() {
 }
 
 #[test]
-#[ignore = "RFC 0021"]
 fn weights_move_between_places() {
     on_gpu(|| {
         let (g, folder, batch) = (
@@ -81,7 +79,6 @@ fn weights_move_between_places() {
 }
 
 #[test]
-#[ignore = "RFC 0021"]
 fn copies_cover_every_pair() {
     on_gpu(|| {
         let last = Place::Cuda(scull::gpus().unwrap().len() - 1);
@@ -111,7 +108,6 @@ fn copies_cover_every_pair() {
 }
 
 #[test]
-#[ignore = "RFC 0021"]
 fn feeds_can_be_on_the_gpu() {
     on_gpu(|| {
         let g = Graph::new();

@@ -41,7 +41,6 @@ fn train() {
 }
 
 #[test]
-#[ignore = "RFC 0021"]
 fn steps_replay_a_graph() {
     let check = |machine: &Machine, run: &dyn Fn()| {
         run();
@@ -51,7 +50,6 @@ fn steps_replay_a_graph() {
 }
 
 #[test]
-#[ignore = "RFC 0021"]
 fn kernels_are_cached_on_disk() {
     let check = |machine: &Machine, run: &dyn Fn()| {
         run();
@@ -70,7 +68,6 @@ fn kernels_are_cached_on_disk() {
 }
 
 #[test]
-#[ignore = "RFC 0021"]
 fn a_gpu_that_cannot_serve_is_an_error() {
     on_gpu(|| {
         let error = |rows, place| {
@@ -118,7 +115,6 @@ mod command {
     const TRAIN: &str = "train rows.csv --label y --out model --epochs 2 --batch 20 --device cuda";
 
     #[test]
-    #[ignore = "RFC 0021"]
     fn trains_and_lists_devices() {
         let machine = Machine::new();
         let run = |arguments| succeeded(scull(&machine, arguments).output().unwrap());
@@ -134,7 +130,6 @@ mod command {
     }
 
     #[test]
-    #[ignore = "RFC 0021"]
     fn says_what_to_install() {
         let assert_says = |machine: &Machine, version: &str, advice: &str| {
             for (arguments, status) in [(TRAIN, 1), ("devices", 0)] {

@@ -17,6 +17,12 @@ struct Arguments {
     workload: Option<Workload>,
     #[arg(long)]
     threads: Option<usize>,
+    /// cpu, cuda or cuda:N.
+    #[arg(long, default_value = "cpu")]
+    device: scull::Place,
+    /// Prints the workloads' names.
+    #[arg(long)]
+    list: bool,
     /// A budget, such as 200MiB.
     #[arg(long, value_name = "SIZE", value_parser = |text: &str| parse_size::parse_size(text))]
     memory: Option<u64>,
@@ -46,6 +52,10 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     }
     // A process each, so that each has its own peak memory.
     for workload in Workload::value_variants() {
+        if arguments.list {
+            println!("{}", workload.name());
+            continue;
+        }
         let mut command = std::process::Command::new(std::env::current_exe()?);
         if !command
             .arg(workload.name())
@@ -64,6 +74,7 @@ fn time(workload: Workload, arguments: &Arguments) -> scull::Result<()> {
     let settings = Settings {
         threads: arguments.threads.unwrap_or(defaults.threads),
         memory: arguments.memory.map(|bytes| bytes as usize),
+        place: arguments.device,
         ..defaults
     };
     let (graph, started) = (Graph::new(), Instant::now());

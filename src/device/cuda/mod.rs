@@ -1,24 +1,23 @@
-//! NVIDIA GPUs.
+//! The CUDA boundary: owners of the driver's handles, over cudarc's bindings.
+//!
+//! Every call enters its device's context first, so any thread can make it.
+#![allow(unsafe_code)]
+// Without the feature, `call!` drops its arguments.
+#![cfg_attr(not(feature = "cuda"), allow(unused))]
 
-/// How far the factors of an `f32` product may be rounded. Sums are always `f32`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Precision {
-    /// Not at all.
-    #[default]
-    F32,
-    /// To 11 significant bits, for tensor cores.
-    Tf32,
-    /// To 8 significant bits, for tensor cores.
-    Bf16,
-}
+mod blas;
+mod cache;
+mod context;
+mod library;
+mod memory;
+mod module;
+mod queue;
 
-/// One GPU of this machine.
-pub struct Gpu {
-    /// Its model.
-    pub name: String,
-}
-
-/// This machine's GPUs.
-pub fn gpus() -> crate::Result<Vec<Gpu>> {
-    todo!()
-}
+pub use blas::Precision;
+pub(crate) use blas::{Blas, Factor, Gemm};
+pub(crate) use context::Device;
+pub use context::{Gpu, gpus};
+pub use library::CudaLibrary;
+pub(crate) use memory::Memory;
+pub(crate) use module::{Function, Module};
+pub(crate) use queue::{Marker, Queue, Recording};

@@ -1,7 +1,6 @@
 //! Copies, casts and concatenation, for every element type.
 
 use crate::graph::ir::Node;
-use crate::graph::op::Op;
 use crate::kernels::frame::Tiling;
 use crate::kernels::{Context, Frame, Kernel, Scratch, View};
 use crate::tensor::copy::copy;
@@ -16,22 +15,12 @@ pub(super) struct Copies {
 
 impl Copies {
     pub(super) fn new(context: &Context, node: &Node) -> Self {
-        let mut rest = context.strided(node.results[0]).clone();
-        let count = Dim::product(&rest.shape);
-        let pairs = node.inputs.iter().map(|input| {
-            let from = context.view(*input);
-            let to = View {
-                shape: from.shape.clone(),
-                ..context.view_of(&rest)
-            };
-            if let Op::Concat(axis) = node.op {
-                rest.advance(axis, from.shape[axis]);
-            }
-            [from, to]
-        });
+        let parts = node.inputs.iter().zip(context.parts_of_result(node));
         Self {
-            pairs: pairs.collect(),
-            count,
+            pairs: parts
+                .map(|(input, part)| [context.view(*input), context.view_of(&part)])
+                .collect(),
+            count: context.ir.ty(node.results[0]).count(),
         }
     }
 }

@@ -6,12 +6,11 @@
 
 use super::ids::IdViews;
 use crate::device::Span;
-use crate::error::ensure;
 use crate::graph::ir::Node;
 use crate::graph::op::{BagForm, Grouping, Pooling};
-use crate::kernels::{Context, Frame, Kernel, Scratch, View};
+use crate::kernels::{Context, Frame, Kernel, Scratch, View, refusal};
 use crate::tensor::grouping::{bits_below, sort_by_row};
-use crate::{Dim, Error, Result};
+use crate::{Dim, Result};
 
 /// The two halves of an index, and the bits of an entry that hold the id's number.
 pub(super) fn index_parts<'a>(frame: &Frame<'a>, index: &View) -> ([Span<'a, u64>; 2], u32) {
@@ -32,20 +31,8 @@ pub(super) struct Group {
 
 impl Group {
     pub(super) fn new(context: &Context, node: &Node, grouping: &Grouping) -> Result<Self> {
-        let (height, capacity) = (context.ir.bound(grouping.height), grouping.capacity);
-        let number_bits = bits_below(capacity + 1);
-        ensure!(
-            number_bits < u32::BITS && number_bits + bits_below(height) <= u64::BITS,
-            "{capacity} ids in a step are too many for {}, which has {height} rows",
-            grouping.table
-        );
-        let mut inputs = node.inputs.iter().copied();
-        let lookups = grouping.lookups.iter().map(|(form, _)| {
-            let (ids, offsets, _) = form.take(&mut inputs);
-            IdViews::new(context, *form, ids, offsets)
-        });
         Ok(Self {
-            lookups: lookups.collect(),
+            lookups: IdViews::of_group(context, node, grouping)?,
             height: grouping.height,
             label: grouping.table.clone(),
             rows: context.view(node.results[0]),
@@ -147,11 +134,7 @@ impl Kernel for Offsets {
         let mut started = 0;
         for (entry, row) in (0..).zip(rows) {
             if *row as u64 >= offsets.len() as u64 || *row + 1 < started as i64 {
-                return Err(Error::Batch(format!(
-                    "row {row} of entry {entry} is out of order, or outside the {} rows of its sparse matrix; \
-                     coalesce sorts the entries",
-                    offsets.len()
-                )));
+                return Err(refusal::entry(*row, entry, offsets.len()));
             }
             offsets[started..*row as usize + 1].fill(entry);
             started = *row as usize + 1;

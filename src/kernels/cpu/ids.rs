@@ -2,20 +2,9 @@
 
 use std::ops::Range;
 
-use crate::graph::exchange::bag_count;
-use crate::graph::ir::Value;
-use crate::graph::op::{BagForm, Pooling};
-use crate::kernels::{Context, Frame, View};
-use crate::{Dim, Error, Result};
-
-pub(super) struct IdViews {
-    ids: View,
-    offsets: Option<View>,
-    padding: Option<i64>,
-    /// The number of bags, and their length unless they are ragged.
-    bags: Dim,
-    length: Dim,
-}
+use crate::Result;
+pub(super) use crate::kernels::ids::IdViews;
+use crate::kernels::{Frame, refusal};
 
 /// The ids of one step.
 #[derive(Clone, Copy)]
@@ -28,39 +17,7 @@ pub(super) struct Ids<'a> {
     examples: usize,
 }
 
-/// The length of each bag, for ids of this shape that are not ragged.
-pub(super) fn bag_length(form: BagForm, ids: &[Dim]) -> Dim {
-    match (form.pooling, ids) {
-        (Pooling::Fixed, [.., length]) => *length,
-        _ => Dim::ONE,
-    }
-}
-
 impl IdViews {
-    pub(super) fn new(
-        context: &Context,
-        form: BagForm,
-        ids: Value,
-        offsets: Option<Value>,
-    ) -> Self {
-        let (ids, offsets) = (
-            context.view(ids),
-            offsets.map(|offsets| context.view(offsets)),
-        );
-        let bags = bag_count(
-            form,
-            &ids.shape,
-            offsets.as_ref().map(|offsets| &offsets.shape[..]),
-        );
-        Self {
-            length: bag_length(form, &ids.shape),
-            padding: form.padding,
-            ids,
-            offsets,
-            bags,
-        }
-    }
-
     pub(super) fn read<'a>(&self, frame: &Frame<'a>) -> Ids<'a> {
         Ids {
             ids: frame.flat(&self.ids).as_slice(),
@@ -94,18 +51,13 @@ impl Ids<'_> {
         };
         let count = self.ids.len();
         if self.start(0) != 0 {
-            return Err(Error::Batch(format!(
-                "the {count} ids need a first offset of 0"
-            )));
+            return Err(refusal::first_offset(count));
         }
         // One further, since the next bag's offset ends the last of these.
         for bag in bags.start.max(1)..offsets.len().min(bags.end + 1) {
             let (previous, offset) = (offsets[bag - 1], offsets[bag]);
             if offset < previous.max(0) || offset > count as i64 {
-                return Err(Error::Batch(format!(
-                    "offset {offset} of example {bag} is not between the one before, {previous}, \
-                     and the number of ids, {count}"
-                )));
+                return Err(refusal::offset(offset, bag, previous, count));
             }
         }
         Ok(())
@@ -132,9 +84,6 @@ impl Ids<'_> {
                 .saturating_sub(1),
             None => position / (self.ids.len() / self.examples),
         };
-        Err(Error::Batch(format!(
-            "id {} in example {example} is outside {table}, which has {height} rows",
-            self.ids[position]
-        )))
+        Err(refusal::id(self.ids[position], example, table, height))
     }
 }

@@ -44,12 +44,11 @@ use instruction_set::VectorKernel;
 use pointwise::Pointwise;
 use vector::Real;
 
-/// Chooses a node's kernels. `workspace` numbers the memory that they may share.
-pub(crate) fn lower(context: &Context, node: &Node, workspace: usize) -> Result<Lowered> {
+pub(super) fn lower(context: &Context, node: &Node, workspace: usize) -> Result<Lowered> {
     if let Op::Exchange(exchange) = &node.op {
         return exchange::lower(context, node, exchange, workspace);
     }
-    let dtype = supported_dtype(context.ir, node)?;
+    let dtype = supported_dtype(context, node)?;
     let kernel: Box<dyn Kernel> = match &node.op {
         op if !op.is_computed() || matches!(op, Op::Output(_)) => return Ok(Lowered::default()),
         Op::Source(

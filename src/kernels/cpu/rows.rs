@@ -7,31 +7,17 @@ use std::ops::Range;
 use pulp::Simd;
 
 use super::group::index_parts;
-use super::ids::bag_length;
 use super::instruction_set::{VectorKernel, enter};
 use super::machine::STRIP;
 use super::runs::{self, Rows, fold_rows};
 use super::vector::Real;
 use crate::device::Span;
-use crate::graph::ir::{Node, Value};
+use crate::graph::ir::Node;
 use crate::graph::op::{Op, Reduction};
 use crate::kernels::frame::{Tiling, pieces};
+pub(super) use crate::kernels::ids::RowViews;
 use crate::kernels::{Context, Frame, Scratch, ScratchSize, View};
 use crate::{Dim, Result};
-
-struct LookupViews {
-    ids: Dim,
-    bag_length: Dim,
-    gradient: View,
-    bag_of: Option<View>,
-    weights: Option<View>,
-}
-
-pub(super) struct RowViews {
-    rows: View,
-    index: View,
-    lookups: Vec<LookupViews>,
-}
 
 #[derive(Clone, Copy)]
 struct Lookup<'a, T> {
@@ -55,33 +41,6 @@ pub(super) struct RowSums<'a, T> {
 }
 
 impl RowViews {
-    pub(super) fn new(context: &Context, gradient: Value) -> Self {
-        let node = context.ir.producer(gradient);
-        let Op::SelectedRows(grouping) = &node.op else {
-            unreachable!("only selected_rows gives rows");
-        };
-        let mut inputs = node.inputs[2..].iter().copied();
-        let lookups = grouping.lookups.iter().map(|(form, ids)| {
-            let (gradient, bag_of, weights) = form.take(&mut inputs);
-            LookupViews {
-                ids: Dim::product(ids),
-                bag_length: bag_length(*form, ids),
-                gradient: context.matrix(gradient),
-                bag_of: bag_of.map(|value| context.view(value)),
-                weights: weights.map(|value| context.view(value)),
-            }
-        });
-        Self {
-            lookups: lookups.collect(),
-            rows: context.view(node.inputs[0]),
-            index: context.view(node.inputs[1]),
-        }
-    }
-
-    pub(super) fn distinct(&self) -> Dim {
-        self.rows.shape[0]
-    }
-
     pub(super) fn scratch<T>(&self) -> ScratchSize {
         ScratchSize::values::<Lookup<T>>(self.lookups.len())
     }

@@ -9,9 +9,9 @@ use super::vector::Real;
 use crate::graph::ir::Node;
 use crate::graph::op::{Op, Source};
 use crate::kernels::frame::Tiling;
-use crate::kernels::{Context, Frame, Kernel, Scratch, View};
+use crate::kernels::{Context, Frame, Kernel, Scratch, View, refusal};
 use crate::tensor::random::Draws;
-use crate::{Dim, Element, Error, Result, dispatch};
+use crate::{Dim, Element, Result, dispatch};
 
 /// Writes a size, or one of the step's inputs.
 pub(super) struct Scalar {
@@ -127,18 +127,7 @@ impl<T: Real> Kernel for OneHot<T> {
         for (offset, row) in rows.enumerate() {
             let class = classes[row];
             if class as u64 >= width as u64 {
-                let examples = self.classes.shape.first().map_or(1, |dim| frame.size(*dim));
-                // The classes of a shard are a slice of the whole batch's.
-                let first: usize = self
-                    .classes
-                    .offset
-                    .iter()
-                    .map(|term| frame.size(*term))
-                    .sum();
-                let example = (first + row) / (classes.len() / examples);
-                return Err(Error::Batch(format!(
-                    "class {class} in example {example} is not one of the {width} classes"
-                )));
+                return Err(refusal::class(class, row, &self.classes, width, frame));
             }
             result.set(offset * width + class as usize, T::one());
         }
@@ -166,11 +155,11 @@ impl<T: Real> Kernel for Check<T> {
     fn run(&self, _: usize, frame: &Frame, _: Scratch) -> Result<()> {
         match frame.span::<T>(&self.number).get(0) {
             number if number.is_finite() => Ok(()),
-            number => Err(Error::Batch(format!(
-                "the {} is {number} in step {}; look for such a value in the batch, or lower the \
-                 learning rate",
-                self.name, frame.inputs.step
-            ))),
+            number => Err(refusal::not_finite(
+                self.name,
+                number.cast(),
+                frame.inputs.step,
+            )),
         }
     }
 }
