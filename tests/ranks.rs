@@ -1,4 +1,4 @@
-//! Here ranks are threads, joined by channels. `mpirun.rs` runs real ones.
+//! In all but the last test, ranks are threads that are joined by channels.
 
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -423,4 +423,40 @@ fn disagreement_is_refused() {
                 .contains("--shards")
         )
     });
+}
+
+/// Starts copies of itself under `mpirun`, and each compares its result with one process's.
+#[test]
+#[cfg(feature = "mpi")]
+fn mpi_carries_every_kind_of_exchange() {
+    let Some(ranks) = Ranks::launched().unwrap() else {
+        let mut mpirun = std::process::Command::new("mpirun");
+        mpirun.args([
+            "--oversubscribe",
+            "--allow-run-as-root",
+            "--timeout",
+            "120",
+            "-n",
+            "3",
+        ]);
+        mpirun
+            .arg(std::env::current_exe().unwrap())
+            .args(["--exact", "ranks::mpi_carries_every_kind_of_exchange"]);
+        let output = mpirun.output().unwrap();
+        let passes = String::from_utf8_lossy(&output.stdout)
+            .matches("1 passed")
+            .count();
+        return assert!(output.status.success() && passes == 3, "{output:?}");
+    };
+    for strategy in [Strategy::AllReduce, Strategy::Reduce] {
+        let [alone, together] = [None, Some(ranks.clone())].map(|ranks| {
+            let mut trainer = tables(&Graph::new(), Adagrad::new(0.1), ranks, strategy)
+                .build()
+                .unwrap();
+            // Only rank 0 fails here, so the others have nothing to send.
+            assert!(trainer.weights().save("missing/model").is_err());
+            train_tables(&mut trainer, 0..3)
+        });
+        assert!(alone == together);
+    }
 }
