@@ -61,6 +61,13 @@ impl Transport for Mpi {
         }
         let [sent_lengths, sent_starts, lengths, starts] =
             self.layout.each_ref().map(Vec::as_slice);
+        // An empty slice points at address 1, which to Open MPI means "in place".
+        let sent = if sent.is_empty() { &[0] } else { sent };
+        let received = if received.is_empty() {
+            &mut [0]
+        } else {
+            received
+        };
         self.universe.world().all_to_all_varcount_into(
             &Partition::new(sent, sent_lengths, sent_starts),
             &mut PartitionMut::new(received, lengths, starts),
