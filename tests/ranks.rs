@@ -84,7 +84,7 @@ fn counting<T: Send>(count: usize, job: impl Fn(Ranks, &AtomicUsize) -> T + Sync
     })
 }
 
-fn on_ranks<T: Send>(count: usize, job: impl Fn(Ranks) -> T + Sync) -> Vec<T> {
+pub fn on_ranks<T: Send>(count: usize, job: impl Fn(Ranks) -> T + Sync) -> Vec<T> {
     counting(count, |ranks, _| job(ranks))
 }
 
@@ -107,7 +107,7 @@ proptest! {
 }
 
 /// A plain table that starts from a tensor, a half-size one, and a keyed one, under a wide layer.
-fn tables<'g>(
+pub fn tables<'g>(
     g: &'g Graph,
     optimizer: impl Optimizer + 'g,
     ranks: Option<Ranks>,
@@ -137,7 +137,7 @@ fn tables<'g>(
         .parallel(Parallel::new(batch, 4).strategy(strategy).across(ranks))
 }
 
-fn train_tables(trainer: &mut Trainer, steps: Range<usize>) -> Vec<Tensor> {
+pub fn train_tables(trainer: &mut Trainer, steps: Range<usize>) -> Vec<Tensor> {
     let mut predictions = Vec::new();
     for step in steps {
         let rows = [64, 3, 50][step % 3];

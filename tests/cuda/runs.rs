@@ -1,17 +1,20 @@
 //! Whole runs, and data on its way between places.
 
+use proptest::test_runner::TestRunner;
 use scull::formats::Archive;
-use scull::optim::{Adagrad, Adam};
+use scull::optim::{Adagrad, Adam, Decay, Optimizer, RowWiseAdagrad};
 use scull::{
-    DType, Error, Graph, Place, Placed, Predictor, Settings, Stream, Tensor, Trainer, Weights,
-    copy_async, copy_sync, feed,
+    DType, Error, Graph, Parallel, Place, Placed, Predictor, Settings, Strategy, Stream, Tensor,
+    Trainer, Weights, copy_async, copy_sync, feed,
 };
 
 use super::kernels::assert_alike;
 use super::shim::on_gpu;
 use super::{GPU, at};
-use crate::common::{MixedBatch, all_weights, mixed_model, train_mixed};
+use crate::common::{MixedBatch, all_weights, cases, mixed_model, train_mixed};
 use crate::copies::assert_all_arrive;
+use crate::random_graphs::{batch_of, recipes};
+use crate::ranks::{on_ranks, tables, train_tables};
 
 #[test]
 fn training_matches_the_cpu_and_repeats() {
@@ -133,5 +136,91 @@ fn feeds_can_be_on_the_gpu() {
                 matches!(cpu.run(&feeds(&on_gpu)), Err(Error::Batch(message)) if message.contains("cuda:0"))
             );
         }
+    });
+}
+
+#[test]
+#[ignore = "RFC 0021"]
+fn random_graphs_match_the_cpu() {
+    on_gpu(|| {
+        let outcome =
+            TestRunner::new(cases(3)).run(&(recipes(1..40, 8), 1..4usize), |(recipe, shards)| {
+                let g = Graph::with_dtype(DType::F64);
+                let builder = recipe
+                    .builder(&g)
+                    .parallel(Parallel::new(batch_of(&g), shards));
+                let Err(Error::OverBudget { least, .. }) =
+                    builder.clone().place(GPU).memory(0).plan()
+                else {
+                    unreachable!()
+                };
+                let builders = [builder.clone(), builder.place(GPU).memory(least)];
+                assert_alike(
+                    builders.map(|builder| recipe.train(builder.build().unwrap())),
+                    1e-9,
+                );
+                Ok(())
+            });
+        outcome.unwrap();
+    });
+}
+
+#[test]
+#[ignore = "RFC 0021"]
+fn ranks_change_no_bit() {
+    on_gpu(|| {
+        let gpus = scull::gpus().unwrap();
+        let train = |ranks: Option<scull::Ranks>| {
+            let (g, gpu) = (
+                Graph::new(),
+                &gpus[ranks.as_ref().map_or(0, |ranks| ranks.rank()) % gpus.len()],
+            );
+            let optimizer = RowWiseAdagrad::new(0.1).with_decay(Decay::Decoupled(9.9));
+            let mut trainer = tables(&g, optimizer, ranks, Strategy::Reduce)
+                .place(gpu.place)
+                .build()
+                .unwrap();
+            let early = train_tables(&mut trainer, 0..3);
+            let refused = [([5, 7, 101], 1.0), ([5, 7, 100], f32::NAN)].map(|(ids, weight)| {
+                let error = trainer
+                    .step(&[
+                        feed("ids", &ids.map(i64::from)),
+                        feed("weights", &[weight; 3]),
+                    ])
+                    .unwrap_err();
+                assert!(matches!(error, Error::Batch(_)), "{error}");
+                error.to_string()
+            });
+            (early, refused, train_tables(&mut trainer, 3..7))
+        };
+        let alone = train(None);
+        assert!(
+            on_ranks(2, |ranks| train(Some(ranks)))
+                .iter()
+                .all(|result| *result == alone)
+        );
+    });
+}
+
+#[test]
+#[ignore = "RFC 0021"]
+fn threads_share_a_gpu() {
+    on_gpu(|| {
+        let predict = || {
+            let g = Graph::new();
+            let w = g.parameter("w", [2, 2], scull::Init::Constant(3.0));
+            let weights = Weights::new(&g, 0).unwrap();
+            for _ in 0..20 {
+                let mut predictor =
+                    Predictor::with_settings([w.matmul(w)], &weights, &at(GPU)).unwrap();
+                for _ in 0..2 {
+                    assert_eq!(
+                        predictor.run(&[]).unwrap().values::<f32>(0).unwrap(),
+                        [18.0; 4]
+                    );
+                }
+            }
+        };
+        std::thread::scope(|scope| (0..3).for_each(|_| _ = scope.spawn(predict)));
     });
 }

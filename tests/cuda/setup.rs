@@ -130,6 +130,19 @@ mod command {
     }
 
     #[test]
+    #[ignore = "RFC 0021"]
+    fn each_rank_takes_its_own_gpu() {
+        let machine = Machine::new();
+        succeeded(
+            scull(&machine, TRAIN)
+                .env("OMPI_COMM_WORLD_LOCAL_RANK", "3")
+                .output()
+                .unwrap(),
+        );
+        assert!(machine.count("open 0") == 0 && machine.count("open 1") > 0);
+    }
+
+    #[test]
     fn says_what_to_install() {
         let assert_says = |machine: &Machine, version: &str, advice: &str| {
             for (arguments, status) in [(TRAIN, 1), ("devices", 0)] {

@@ -62,7 +62,11 @@ extern "C" {
 
 int cublasGetProperty(int property, int* value) { return *value = property == 0 ? 13 : 0, SUCCESS; }
 int cublasCreate_v2(Handle** handle) { return *handle = new Handle, SUCCESS; }
-int cublasDestroy_v2(Handle* handle) { return delete handle, SUCCESS; }
+
+int cublasDestroy_v2(Handle* handle) {
+    if (is_any_capturing()) fault("cublasDestroy waits for the whole device, which spoils any thread's capture");
+    return delete handle, SUCCESS;
+}
 
 // Setting the stream takes the workspace away.
 int cublasSetStream_v2(Handle* handle, Stream* stream) { return *handle = {stream, false}, SUCCESS; }

@@ -6,6 +6,7 @@
 
 #include <dlfcn.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <cstring>
 #include <map>
@@ -57,7 +58,7 @@ constexpr size_t DEVICES = 2, MEMORY = 256 << 20, PAGE = 4096, ALIGNMENT = 256;
 
 std::recursive_mutex lock;
 std::map<const char*, size_t> allocations;
-size_t allocated;
+size_t allocated, captures;
 thread_local void* context;
 thread_local bool capturing;
 
@@ -120,6 +121,11 @@ bool is_on_device(const void* address, size_t bytes) {
     return found != allocations.begin() && (--found, start + bytes <= found->first + found->second);
 }
 
+bool is_any_capturing() {
+    std::lock_guard held(lock);
+    return captures > 0;
+}
+
 int enqueue(Stream* handle, std::function<void()> run) {
     ENTER;
     Stream* stream = resolve(handle);
@@ -148,7 +154,11 @@ int cuDeviceGetAttribute(int* value, int attribute, int) {
     return attribute == MAJOR || attribute == MINOR ? SUCCESS : INVALID_VALUE;
 }
 
-int cuDevicePrimaryCtxRetain(size_t* handle, int device) { return *handle = device + 1, SUCCESS; }
+int cuDevicePrimaryCtxRetain(size_t* handle, int device) {
+    note(device ? "open 1" : "open 0");
+    return *handle = device + 1, SUCCESS;
+}
+
 int cuCtxSetCurrent(void* handle) { return context = handle, SUCCESS; }
 
 int cuMemGetInfo_v2(size_t* free, size_t* total) {
@@ -249,15 +259,17 @@ int cuStreamWaitEvent(Stream* handle, Event* event, unsigned) {
 int cuStreamBeginCapture_v2(Stream* stream, int) {
     ENTER_OUTSIDE_CAPTURE;
     note("capture");
-    capturing = true;
+    capturing = true, captures++;
     return join_capture(resolve(stream), std::make_shared<Graph>()), SUCCESS;
 }
 
 int cuStreamEndCapture(Stream* origin, Graph** result) {
+    // Gives other threads the chance to spoil it.
+    usleep(2000);
     ENTER;
     auto graph = resolve(origin)->capture;
     if (!capturing || !graph || graph->streams[0] != origin) return INVALID_VALUE;
-    capturing = false;
+    capturing = false, captures--;
     Works ends = origin->tail;
     for (Stream* stream : graph->streams) stream->tail = stream->tail_before_capture, stream->capture = nullptr;
     graph->streams.clear();

@@ -11,6 +11,8 @@ using Kernel = void (*)(void* step, unsigned long long number, void* memories);
 int enqueue(Stream* stream, std::function<void()> run);
 // Whether the bytes lie within one allocation on a device.
 bool is_on_device(const void* start, size_t bytes);
+// Whether any thread is capturing a stream.
+bool is_any_capturing();
 void run_grid(unsigned blocks, unsigned threads, const std::function<void()>& thread);
 
 // Adds a line to the file that tests count calls in.
