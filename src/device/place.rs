@@ -17,6 +17,21 @@ pub enum Place {
     Cuda(usize),
 }
 
+impl Place {
+    /// The first GPU. Under `mpirun`, each rank of a machine gets the next, and they share if there are too few.
+    pub fn own_gpu() -> Self {
+        let names = ["OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID"];
+        let rank = names
+            .iter()
+            .find_map(|name| std::env::var(name).ok()?.parse::<usize>().ok());
+        // With no GPU, using the first says why.
+        Self::Cuda(
+            rank.and_then(|rank| rank.checked_rem(super::gpus().ok()?.len()))
+                .unwrap_or(0),
+        )
+    }
+}
+
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
@@ -27,7 +42,7 @@ impl fmt::Display for Place {
     }
 }
 
-/// Reads what `Display` writes. Plain `cuda` is the first GPU.
+/// Reads what `Display` writes. Plain `cuda` is [`Place::own_gpu`].
 impl FromStr for Place {
     type Err = Error;
 
@@ -35,7 +50,7 @@ impl FromStr for Place {
         let place = match name {
             "cpu" => Some(Self::Cpu),
             "pinned" => Some(Self::Pinned),
-            "cuda" => Some(Self::Cuda(0)),
+            "cuda" => Some(Self::own_gpu()),
             _ => name
                 .strip_prefix("cuda:")
                 .and_then(|number| number.parse().ok())

@@ -143,7 +143,10 @@ impl ParallelExecutor {
                     sizes: &self.sizes,
                     inputs,
                 };
-                return replay.run(&self.program, &frame, &self.binder.on_gpu);
+                let worker = self.workers[0]
+                    .get_mut()
+                    .unwrap_or_else(std::sync::PoisonError::into_inner);
+                return replay.run(&self.program, &frame, &self.binder.on_gpu, worker);
             }
             self.progress.reset();
             self.run_tasks(&self.frame(inputs))

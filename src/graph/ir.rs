@@ -64,6 +64,13 @@ pub(crate) struct Symbol {
     pub part: Option<super::parts::Part>,
 }
 
+impl Symbol {
+    /// Whether its size is unknown until a kernel has set it.
+    pub(crate) fn is_set_by_kernel(&self) -> bool {
+        self.computed && self.part.is_none()
+    }
+}
+
 #[derive(Clone)]
 pub(crate) struct Ir {
     /// Shared by the graphs that passes derive from one graph, as are the symbols.

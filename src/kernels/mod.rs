@@ -34,7 +34,7 @@ pub(crate) trait Kernel: Send + Sync {
 
     fn run(&self, tile: usize, frame: &Frame, scratch: Scratch) -> Result<()>;
 
-    /// A GPU's kernel is this launch, and has no tiles to run.
+    /// What it asks of a GPU, if it was made for one.
     fn launch(&self) -> Option<&cuda::Launch> {
         None
     }

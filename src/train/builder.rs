@@ -178,11 +178,15 @@ impl<'g> TrainerBuilder<'g> {
         let Settings {
             seed,
             instruction_set,
+            place,
+            precision,
             ..
         } = self.settings;
+        // Ranks differ in the numbers of their GPUs.
+        let gpu = (place != Place::Cpu).then_some(precision);
         let parallel = self.parallel.as_ref().map(Parallel::description);
         let mut text = format!(
-            "{graph} {seed} {instruction_set} {parallel:?} {:?}",
+            "{graph} {seed} {instruction_set} {gpu:?} {parallel:?} {:?}",
             self.accumulated_batches
         );
         for (weight, _) in graph

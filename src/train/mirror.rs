@@ -29,6 +29,16 @@ impl Mirror {
         })
     }
 
+    /// Makes main memory the only place that has one block's latest bytes.
+    pub(super) fn hand_back(&mut self, block: usize, host: &mut Buffer) -> Result<()> {
+        if self.has_latest(block) {
+            self.device
+                .copy(self.blocks[block].span(), Span::writable(host))?;
+        }
+        self.latest[block] = Some(Place::Cpu);
+        Ok(())
+    }
+
     fn has_latest(&self, block: usize) -> bool {
         self.latest[block] == Some(self.device.gpu.place)
     }

@@ -98,7 +98,11 @@ impl Store {
             let Spread::Owned(owner, share) = *spread else {
                 continue;
             };
-            for piece in self.blocks[self.map.placements[name].block].chunks_mut(1024 * MIB) {
+            let block = self.map.placements[name].block;
+            if let Some(mirror) = &mut self.mirror {
+                mirror.hand_back(block, &mut self.blocks[block])?;
+            }
+            for piece in self.blocks[block].chunks_mut(1024 * MIB) {
                 match owner == share.rank {
                     true => ranks.exchange(
                         piece,

@@ -140,7 +140,6 @@ fn feeds_can_be_on_the_gpu() {
 }
 
 #[test]
-#[ignore = "RFC 0021"]
 fn random_graphs_match_the_cpu() {
     on_gpu(|| {
         let outcome =
@@ -154,10 +153,16 @@ fn random_graphs_match_the_cpu() {
                 else {
                     unreachable!()
                 };
+                // A new key's row is drawn in `f32`, by the GPU's own logarithm and sine.
+                let tolerance = if g.to_string().contains("slots") {
+                    1e-6
+                } else {
+                    1e-9
+                };
                 let builders = [builder.clone(), builder.place(GPU).memory(least)];
                 assert_alike(
                     builders.map(|builder| recipe.train(builder.build().unwrap())),
-                    1e-9,
+                    tolerance,
                 );
                 Ok(())
             });
@@ -166,7 +171,6 @@ fn random_graphs_match_the_cpu() {
 }
 
 #[test]
-#[ignore = "RFC 0021"]
 fn ranks_change_no_bit() {
     on_gpu(|| {
         let gpus = scull::gpus().unwrap();
@@ -189,21 +193,23 @@ fn ranks_change_no_bit() {
                     ])
                     .unwrap_err();
                 assert!(matches!(error, Error::Batch(_)), "{error}");
-                error.to_string()
+                // Two tables refuse the id, and either can be the first.
+                error.to_string().replace("half", "plain")
             });
             (early, refused, train_tables(&mut trainer, 3..7))
         };
         let alone = train(None);
-        assert!(
-            on_ranks(2, |ranks| train(Some(ranks)))
-                .iter()
-                .all(|result| *result == alone)
-        );
+        for (early, refused, late) in on_ranks(2, |ranks| train(Some(ranks))) {
+            assert_eq!(refused, alone.1);
+            assert_alike(
+                [[&alone.0[..], &alone.2].concat(), [early, late].concat()],
+                0.0,
+            );
+        }
     });
 }
 
 #[test]
-#[ignore = "RFC 0021"]
 fn threads_share_a_gpu() {
     on_gpu(|| {
         let predict = || {

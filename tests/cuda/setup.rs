@@ -130,7 +130,6 @@ mod command {
     }
 
     #[test]
-    #[ignore = "RFC 0021"]
     fn each_rank_takes_its_own_gpu() {
         let machine = Machine::new();
         succeeded(

@@ -1,7 +1,7 @@
 //! The machine's GPUs, and handles that belong to one of them.
 
 use std::ffi::CStr;
-use std::sync::OnceLock;
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use super::CudaLibrary;
 use super::library::call;
@@ -114,6 +114,13 @@ impl Device {
     }
 }
 
+/// Making or releasing a handle can wait for the whole device, as `cublasDestroy` does. That spoils a
+/// capture on any thread. A capture is the making of a graph's handle, so all of these take turns.
+fn take_turn() -> MutexGuard<'static, ()> {
+    static TURN: Mutex<()> = Mutex::new(());
+    TURN.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 /// What a handle is of.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Kind {
@@ -144,7 +151,7 @@ impl Handle {
         kind: Kind,
         create: impl FnOnce(*mut usize) -> Result<()>,
     ) -> Result<Self> {
-        let mut raw = 0;
+        let (mut raw, _turn) = (0, take_turn());
         device.enter()?;
         create(&raw mut raw)?;
         Ok(Self { device, kind, raw })
@@ -158,6 +165,7 @@ impl Handle {
 
 impl Drop for Handle {
     fn drop(&mut self) {
+        let _turn = take_turn();
         // SAFETY: it is of this kind, and is ours alone. Whoever queued work that uses it has waited.
         let released = self.enter().and_then(|raw| unsafe {
             match self.kind {

@@ -74,10 +74,20 @@ fn shortage(device: Device, wanted: usize) -> Option<Error> {
 impl Device {
     /// Copies between any two places, of which one is this GPU, and waits.
     pub(crate) fn copy(self, from: Span<u8>, to: Span<u8>) -> Result<()> {
+        self.copy_all([[from, to]])
+    }
+
+    /// The same, from the first of each pair to its second.
+    pub(crate) fn copy_all<'a>(
+        self,
+        pairs: impl IntoIterator<Item = [Span<'a, u8>; 2]>,
+    ) -> Result<()> {
         let queue = Queue::of_this_thread(self);
-        // SAFETY: both spans outlive the wait.
-        unsafe { queue.copy(from, to) }?;
-        queue.finish()
+        // SAFETY: the spans outlive the wait.
+        let queued = pairs
+            .into_iter()
+            .try_for_each(|[from, to]| unsafe { queue.copy(from, to) });
+        queued.and(queue.finish())
     }
 
     /// Sets each byte of some memory on this GPU, and waits.

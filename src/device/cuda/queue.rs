@@ -147,20 +147,21 @@ impl Queue {
         }
     }
 
-    /// Records what `enqueue` queues, in place of running it. `enqueue` must not wait or allocate, and
+    /// Records what `enqueue` queues, in place of running it. `enqueue` must not wait, or make or drop a handle, and
     /// any other stream that it uses must first follow this one, and be followed by it in the end.
     pub(crate) fn record(&self, enqueue: impl FnOnce() -> Result<()>) -> Result<Recording> {
         let (device, stream) = (self.device, self.enter()?);
         // SAFETY: the stream is alive, and the last two calls make handles of these kinds.
         unsafe {
-            // In this mode other threads can go on allocating.
-            call!(driver::cuStreamBeginCapture_v2(
-                stream as _,
-                sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL
-            ))?;
-            // The capture must be ended even if this fails.
-            let queued = enqueue();
+            let mut queued = Ok(());
             let graph = Handle::new(device, Kind::Graph, |new| {
+                // In this mode other threads can go on with their steps.
+                call!(driver::cuStreamBeginCapture_v2(
+                    stream as _,
+                    sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL
+                ))?;
+                // The capture must be ended even if this fails.
+                queued = enqueue();
                 call!(driver::cuStreamEndCapture(stream as _, new.cast()))
             });
             let graph = queued.and(graph)?;

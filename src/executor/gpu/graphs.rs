@@ -1,6 +1,7 @@
 //! Keeps a CUDA graph for each set of sizes that cuBLAS is given.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::launch_of;
@@ -19,9 +20,9 @@ pub(super) struct Graphs {
 }
 
 impl Graphs {
-    pub(super) fn new(program: &Program) -> Self {
+    pub(super) fn new(program: &Program, tasks: Range<usize>) -> Self {
         let mut symbols = BTreeSet::new();
-        for task in 0..program.tasks.len() {
+        for task in tasks {
             if let Launch::Product(product) = launch_of(program, task) {
                 symbols.extend(product.symbols());
             }

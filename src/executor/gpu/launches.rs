@@ -1,5 +1,7 @@
 //! A program's kernels, loaded, and the streams that they are queued on.
 
+use std::ops::Range;
+
 use super::lanes::{Turn, assign};
 use super::launch_of;
 use crate::compile::Program;
@@ -73,10 +75,10 @@ impl Launches {
             tasks[task].kernel = Some((module.function(source.name(call))?, bytes));
             bytes += call.arguments.len() * size_of::<u64>();
         }
-        // Only products ask for scratch.
-        let workspace = program.scratch.number_bytes;
-        let blas = (workspace > 0)
-            .then(|| Blas::new(device, &lanes[0], workspace, precision))
+        let multiplies =
+            (0..tasks.len()).any(|task| matches!(launch_of(program, task), Launch::Product(_)));
+        let blas = multiplies
+            .then(|| Blas::new(device, &lanes[0], program.scratch.number_bytes, precision))
             .transpose()?;
         Ok(Self {
             tasks,
@@ -116,7 +118,8 @@ impl Launches {
         )
     }
 
-    /// Queues every task, after what is on the main stream now and before what it is given next.
+    /// Queues `tasks`, after what is on the main stream now and before what it is given next. All earlier
+    /// tasks have finished.
     ///
     /// # Safety
     ///
@@ -124,11 +127,12 @@ impl Launches {
     pub(super) unsafe fn enqueue(
         &self,
         program: &Program,
+        tasks: Range<usize>,
         frame: &Frame,
         header: Span<u8>,
     ) -> Result<()> {
         let (main, others) = (self.main(), &self.lanes[1..]);
-        if let Some(arena) = self.poisoned {
+        if let Some(arena) = self.poisoned.filter(|_| tasks.start == 0) {
             // SAFETY: the caller's promise.
             unsafe { main.fill(arena, POISON) }?;
         }
@@ -136,12 +140,13 @@ impl Launches {
         others
             .iter()
             .try_for_each(|lane| lane.follow(&self.fork_and_join))?;
-        for (index, task) in self.tasks.iter().enumerate() {
+        for (index, task) in tasks.clone().zip(&self.tasks[tasks.clone()]) {
             let lane = &self.lanes[task.turn.lane];
             let mut awaited = task
                 .turn
                 .waits
                 .iter()
+                .filter(|earlier| tasks.contains(earlier))
                 .flat_map(|earlier| &self.tasks[*earlier].done);
             awaited.try_for_each(|marker| lane.follow(marker))?;
             // SAFETY: the caller's promise.

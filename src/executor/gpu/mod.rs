@@ -8,8 +8,11 @@ mod graphs;
 mod lanes;
 mod launches;
 mod port;
+mod relay;
 
-use super::worker::{Failure, Outcome};
+use std::ops::Range;
+
+use super::worker::{Failure, Outcome, Worker};
 use crate::compile::Program;
 use crate::device::Span;
 use crate::device::cuda::Device;
@@ -19,9 +22,12 @@ use crate::{Result, Settings};
 use graphs::Graphs;
 use launches::Launches;
 use port::Port;
+use relay::{Relay, host_task};
 
 pub(super) struct Replay {
-    graphs: Graphs,
+    /// The tasks before, between and after those of the host. Without ranks there is one stretch.
+    stretches: Vec<(Range<usize>, Graphs)>,
+    relay: Relay,
     launches: Launches,
     port: Port,
     /// Where each memory is on the GPU. It is empty until the first run says where the weights are.
@@ -43,8 +49,15 @@ impl Replay {
         arena: Span<'static, u8>,
         settings: &Settings,
     ) -> Result<Self> {
+        let (count, mut start) = (program.tasks.len(), 0);
+        let ends = (0..=count).filter(|task| *task == count || host_task(program, *task).is_some());
+        let stretches = ends.map(|end| {
+            let tasks = std::mem::replace(&mut start, end + 1)..end;
+            (tasks.clone(), Graphs::new(program, tasks))
+        });
         Ok(Self {
-            graphs: Graphs::new(program),
+            stretches: stretches.collect(),
+            relay: Relay::new(device, program)?,
             launches: Launches::new(
                 device,
                 program,
@@ -63,7 +76,13 @@ impl Replay {
 
     /// In `bound`, the arena and the weights are on the GPU, and are the same in every run.
     /// The feeds are in main memory, but for the inputs that are `on_gpu`.
-    pub(super) fn run(&mut self, program: &Program, bound: &Frame, on_gpu: &[bool]) -> Outcome {
+    pub(super) fn run(
+        &mut self,
+        program: &Program,
+        bound: &Frame,
+        on_gpu: &[bool],
+        worker: &mut Worker,
+    ) -> Outcome {
         if self.memories.is_empty() {
             // SAFETY: the arena and the weights outlive this, and the port replaces the rest.
             let mut memories: Vec<_> = bound
@@ -75,45 +94,60 @@ impl Replay {
             self.launches.link(program, &memories)?;
             self.memories = memories;
         }
-        let frame = Frame {
+        let frame = &Frame {
             memories: &self.memories,
             ..*bound
         };
-        let (launches, main) = (&self.launches, self.launches.main());
-        // SAFETY: the module's rule.
-        let queued = unsafe {
-            self.port
-                .send(bound, on_gpu, main)
-                .and_then(|()| {
-                    self.graphs.run(&frame, main, || {
-                        launches.enqueue(program, &frame, self.port.header())
-                    })
-                })
-                .and_then(|()| self.port.fetch(program, &frame, main))
-        };
-        let finished = match queued {
-            Ok(()) => main.finish(),
-            Err(_) => queued.and(self.port.finish()).and(launches.finish()),
-        };
-        // Nothing says how far a GPU that failed had got.
-        let updates = program.tasks.last().is_some_and(|task| task.follows_checks);
-        finished.map_err(|error| Failure {
-            cause: Ok(error),
-            damaged: updates,
-        })?;
-        let Some((task, details)) = self.port.receive(&frame) else {
-            return Ok(());
-        };
-        let Launch::Call(Call {
-            explain: Some(explain),
-            ..
-        }) = launch_of(program, task)
-        else {
-            unreachable!("a kernel that refuses can say why");
-        };
-        Err(Failure {
-            cause: Ok(explain(details, &frame)),
-            damaged: program.tasks[task].follows_checks,
-        })
+        let (launches, port, main) = (&self.launches, &self.port, self.launches.main());
+        for (tasks, graphs) in &mut self.stretches {
+            let (is_first, is_last) = (tasks.start == 0, tasks.end == program.tasks.len());
+            // SAFETY: the module's rule.
+            let mut enqueue = || unsafe {
+                port.send(bound, if is_first { on_gpu } else { &[] }, main)?;
+                if tasks.start < tasks.end {
+                    graphs.run(frame, main, || {
+                        launches.enqueue(program, tasks.clone(), frame, port.header())
+                    })?;
+                }
+                port.fetch(
+                    program,
+                    if is_last { &program.outputs } else { &[] },
+                    frame,
+                    main,
+                )
+            };
+            let finished = match enqueue() {
+                Ok(()) => main.finish(),
+                failed => failed.and(port.finish()).and(launches.finish()),
+            };
+            // Nothing says how far a GPU that failed had got.
+            let damaged = program.tasks[..tasks.end]
+                .last()
+                .is_some_and(|task| task.follows_checks);
+            finished.map_err(|error| Failure {
+                cause: Ok(error),
+                damaged,
+            })?;
+            if let Some((task, details)) = port.receive(frame) {
+                return Err(refusal(program, task, details, frame));
+            } else if !is_last {
+                self.relay.run(program, tasks.end, frame, worker)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn refusal(program: &Program, task: usize, details: [i64; 3], frame: &Frame) -> Failure {
+    let Launch::Call(Call {
+        explain: Some(explain),
+        ..
+    }) = launch_of(program, task)
+    else {
+        unreachable!("a kernel that refuses can say why");
+    };
+    Failure {
+        cause: Ok(explain(details, frame)),
+        damaged: program.tasks[task].follows_checks,
     }
 }

@@ -7,8 +7,8 @@ use crate::Result;
 use crate::compile::{Home, Program};
 use crate::device::Span;
 use crate::device::cuda::{Device, Marker, Memory, Queue};
-use crate::kernels::Frame;
 use crate::kernels::cuda::Header;
+use crate::kernels::{Frame, View};
 
 const ALIGNMENT: usize = 256;
 /// Sending this much takes about as long as one more call does.
@@ -35,7 +35,7 @@ pub(super) struct Port {
 }
 
 /// Takes `bytes` from the end of a buffer.
-fn take(end: &mut usize, bytes: usize) -> Range<usize> {
+pub(super) fn take(end: &mut usize, bytes: usize) -> Range<usize> {
     let start = end.next_multiple_of(ALIGNMENT);
     *end = start + bytes;
     start..*end
@@ -118,7 +118,7 @@ impl Port {
         self.queue.finish()
     }
 
-    /// Queues the header and the feeds, ahead of what `main` is given next. Feeds leave in pieces, so
+    /// Queues the header and a feed for each entry of `on_gpu`, ahead of what `main` is given next. Feeds leave in pieces, so
     /// that one travels while the next is staged.
     ///
     /// # Safety
@@ -173,7 +173,7 @@ impl Port {
         main.follow(&self.arrived)
     }
 
-    /// Queues the way back.
+    /// Queues the way back, for the header and these outputs.
     ///
     /// # Safety
     ///
@@ -181,6 +181,7 @@ impl Port {
     pub(super) unsafe fn fetch(
         &self,
         program: &Program,
+        outputs: &[View],
         frame: &Frame,
         main: &Queue,
     ) -> Result<()> {
@@ -188,13 +189,13 @@ impl Port {
             memories: &self.returned,
             ..*frame
         };
-        let outputs = program.outputs.iter().map(|view| {
+        let outputs = outputs.iter().map(|view| {
             // The host learns a computed size only with the output itself.
             match view
                 .shape
                 .iter()
                 .flat_map(|dim| dim.symbols())
-                .any(|symbol| program.symbols[symbol].computed)
+                .any(|symbol| program.symbols[symbol].is_set_by_kernel())
             {
                 true => [frame, &returned].map(|frame| frame.memories[view.memory]),
                 false => [frame, &returned].map(|frame| frame.bytes(view)),

@@ -4,7 +4,9 @@
 //! and tables of one shape have the same text, and are compiled once.
 
 use super::Launch;
+use crate::device::Spread;
 use crate::graph::ir::Value;
+use crate::graph::op::Weight;
 use crate::kernels::{Context, Frame, View};
 use crate::passes::strides::Strided;
 use crate::{DType, Dim, Error};
@@ -61,6 +63,14 @@ pub(super) fn literal(value: f64) -> String {
 /// The fields `is_padded` and `padding`.
 pub(super) fn padding_fields(padding: Option<i64>) -> String {
     format!("{}, (i64){:#x}ull", padding.is_some(), padding.unwrap_or(0))
+}
+
+/// This rank's number and the number of ranks, if the weight's rows are dealt out among them.
+pub(super) fn dealt(weight: &Weight) -> [usize; 2] {
+    match weight.spread {
+        Spread::Dealt(share) => [share.rank, share.count],
+        _ => [0, 1],
+    }
 }
 
 /// The draws of the weight with this name.

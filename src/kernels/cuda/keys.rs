@@ -1,7 +1,7 @@
 //! Turns a keyed table's keys into slots.
 
 use super::Launch;
-use super::code::{Code, literal, named_draws, padding_fields, type_name};
+use super::code::{Code, dealt, literal, named_draws, padding_fields, type_name};
 use crate::Init;
 use crate::graph::ir::{Node, Value};
 use crate::graph::op::Keying;
@@ -62,14 +62,23 @@ pub(super) fn slots(context: &Context, node: &Node, keying: &Keying) -> Vec<Laun
         }
     };
     let table = context.view(node.inputs[2]);
+    let [rank, ranks] = dealt(
+        context
+            .ir
+            .producer(node.inputs[2])
+            .op
+            .weight()
+            .expect("a table is a weight"),
+    );
     let (rows, [width, pitch]) = (
         code.pointer(&table),
         code.sizes([table.shape[1], table.strides[0]]),
     );
     let statement = format!(
         "take_slots({arguments}, {sightings}, {}, [&](i64 key, u64 slot) {{\n\
+         if (slot % {ranks} != {rank}) return;\n\
          const Draws draws = {}.keyed(key);\n\
-         for (u64 column = 0; column < {width}; column++) {rows}[slot * {pitch} + column] = cast<{}>({first_value});\n\
+         for (u64 column = 0; column < {width}; column++) {rows}[slot / {ranks} * {pitch} + column] = cast<{}>({first_value});\n\
          }});",
         keying.admit_after,
         named_draws(&keying.table),

@@ -6,6 +6,7 @@
 mod code;
 mod formula;
 mod header;
+mod host;
 mod keys;
 mod lookup;
 mod module;
@@ -18,6 +19,7 @@ mod update;
 
 pub(crate) use code::{Argument, Call, THREADS};
 pub(crate) use header::{Header, MOST_LAUNCHES};
+pub(crate) use host::HostTask;
 pub(crate) use module::ModuleSource;
 pub(crate) use product::Product;
 
@@ -31,6 +33,7 @@ use crate::{DType, Error, Result};
 pub(crate) enum Launch {
     Call(Call),
     Product(Box<Product>),
+    Host(HostTask),
 }
 
 impl Kernel for Launch {
@@ -38,11 +41,15 @@ impl Kernel for Launch {
         match self {
             Self::Call(_) => ScratchSize::default(),
             Self::Product(_) => ScratchSize::numbers::<u8>(product::WORKSPACE),
+            Self::Host(task) => task.kernel.scratch(),
         }
     }
 
-    fn run(&self, _: usize, _: &Frame, _: Scratch) -> Result<()> {
-        unreachable!("no worker is given a GPU's task")
+    fn run(&self, tile: usize, frame: &Frame, scratch: Scratch) -> Result<()> {
+        match self {
+            Self::Host(task) => task.kernel.run(tile, frame, scratch),
+            _ => unreachable!("no worker is given a GPU's work"),
+        }
     }
 
     fn launch(&self) -> Option<&Launch> {
@@ -52,7 +59,7 @@ impl Kernel for Launch {
 
 pub(super) fn lower(context: &Context, node: &Node, workspace: usize) -> Result<Lowered> {
     if matches!(node.op, Op::Exchange(_) | Op::Route(_)) {
-        return Err(missing(context, node, DType::U8, "cpu"));
+        return host::lower(context, node, workspace);
     }
     let dtype = supported_dtype(context, node)?;
     let launches = match &node.op {

@@ -59,7 +59,7 @@ pub(super) fn lower(context: &Context, node: &Node, workspace: usize) -> Result<
     let dtype = product.result.dtype;
     if product
         .symbols()
-        .any(|symbol| context.ir.symbols[symbol].computed)
+        .any(|symbol| context.ir.symbols[symbol].is_set_by_kernel())
     {
         return Err(missing(
             context,

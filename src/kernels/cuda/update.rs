@@ -1,22 +1,22 @@
 //! Runs an assignment's formula row by row, in place. One generator serves every optimizer.
 
 use super::Launch;
-use super::code::{Code, named_draws, type_name};
+use super::code::{Code, dealt, named_draws, type_name};
 use super::formula::evaluate;
 use super::rows::{declare_gradient, each_row};
 use crate::graph::formula::{Formula, Term};
 use crate::graph::ir::Node;
-use crate::graph::op::Reach;
+use crate::graph::op::{Reach, Weight};
 use crate::kernels::Context;
 use crate::{DType, Dim, Error, Layout};
 
-fn weight_name(context: &Context, node: &Node) -> String {
+fn target<'a>(context: &Context<'a>, node: &Node) -> &'a Weight {
     let weight = context.ir.producer(node.inputs[0]).op.weight();
-    weight.expect("targets are weights").name.clone()
+    weight.expect("targets are weights")
 }
 
 pub(super) fn explain_update(code: &mut Code, node: &Node) {
-    let weight = weight_name(code.context, node);
+    let weight = target(code.context, node).name.clone();
     code.explain(move |_, frame| Error::NonFiniteUpdate {
         weight: weight.clone(),
         step: frame.inputs.step,
@@ -110,10 +110,15 @@ pub(super) fn rows(
         }
     }
     if weight.dtype != dtype {
-        code.declare(format!(
-            "const Draws draws = {}.keyed(step->step);",
-            named_draws(&weight_name(context, node))
-        ));
+        let (draws, [rank, ranks]) = (
+            named_draws(&target(context, node).name),
+            dealt(target(context, node)),
+        );
+        code.declare(format!("const Draws draws = {draws}.keyed(step->step);"));
+        statements += &format!(
+            "const u64 first_draw = (row * {ranks} + {rank}) * width;
+"
+        );
     }
     let (lines, results) = evaluate(formula, &formula.results, &arguments);
     let stores: String = stored
@@ -139,7 +144,7 @@ impl Stored {
         let rounded = match *dtype == dtype.widened() {
             true => result.into(),
             false => format!(
-                "{}::at_random({result}, draws.uniform(row * width + column))",
+                "{}::at_random({result}, draws.uniform(first_draw + column))",
                 type_name(*dtype)
             ),
         };
