@@ -21,6 +21,8 @@ mod keyed;
 #[cfg(feature = "cli")]
 mod long_runs;
 mod memory;
+#[cfg(feature = "cli")]
+mod mpirun;
 mod operators;
 mod optimizers;
 #[cfg(feature = "cli")]

@@ -125,6 +125,7 @@ impl Job {
             batch: self.batch.map(NonZero::get),
             keys: self.keys.map(|keys| keys.get() as usize),
             seed: self.seed,
+            shards: 1,
             threads: self.threads.count(),
             memory: self
                 .memory

@@ -8,8 +8,8 @@ use super::network::Architecture;
 use super::start::Start;
 use super::supply::Supply;
 use super::{Checkpoints, Error, Family, Model, Result};
-use crate::Settings;
 use crate::data::{Corpus, Encoder, Schema, Windows};
+use crate::{Ranks, Settings};
 
 /// By default, the keyed table with its index and optimizer state takes at most this.
 const MAX_KEYED_BYTES: usize = 512 << 20;
@@ -28,6 +28,8 @@ pub struct Recipe {
     pub keys: Option<usize>,
     /// Sets the first weights, the held-out rows and the order of rows.
     pub seed: u64,
+    /// The pieces that a batch is cut into, for ranks to share. It changes how sums round.
+    pub shards: usize,
     /// Changes the time that training takes, and nothing else.
     pub threads: usize,
     /// A bound on the process's resident memory, in bytes. It too can change only the time.
@@ -50,6 +52,7 @@ impl Default for Recipe {
             batch: None,
             keys: None,
             seed,
+            shards: 1,
             threads,
             memory: None,
             place,
@@ -171,6 +174,11 @@ impl Training {
         }
         self.validation = Some(rows);
         Ok(())
+    }
+
+    /// Shares the run with these ranks. Each makes the same calls on it, and on the trained model.
+    pub fn spread_over(&mut self, _ranks: Option<Ranks>) {
+        todo!()
     }
 
     /// The runtime's settings. A linear model's steps are no more work than reading their rows, so
