@@ -3,7 +3,6 @@
 use crate::folder::{Folder, assert_has, clicks, grade, shop};
 
 #[test]
-#[ignore = "RFC 0033"]
 fn shards_change_only_rounding() {
     for (folder, flags) in [
         (shop(600, grade), "--epochs 3"),
@@ -74,7 +73,6 @@ mod ranks {
     }
 
     #[test]
-    #[ignore = "RFC 0033"]
     fn any_number_writes_one_model() {
         let folder = clicks(6000);
         for flags in [
@@ -99,7 +97,6 @@ mod ranks {
     }
 
     #[test]
-    #[ignore = "RFC 0033"]
     fn a_killed_job_resumes_on_another_number() {
         let folder = clicks(6000);
         let arguments = "train.csv --shards 4 --batch 500 --window 4KiB --epochs 8 --resume";
@@ -135,7 +132,6 @@ mod ranks {
     }
 
     #[test]
-    #[ignore = "RFC 0033"]
     fn ranks_that_differ_refuse() {
         let folder = clicks(600);
         for (other, expected) in [

@@ -43,6 +43,10 @@ pub struct Job {
     /// The same seed gives the same model
     #[arg(long, value_name = "N", default_value_t = 0, help_heading = TRAINING)]
     seed: u64,
+    /// Cut each batch into N pieces, so that up to N ranks of mpirun can share it
+    #[arg(long, value_name = "N", default_value_t = 1, help_heading = TRAINING)]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..=1024))]
+    shards: u16,
     /// How much text is shuffled together. Input of over 8 windows is streamed [default: 4MiB]
     #[arg(long, value_name = "SIZE", value_parser = window_size, help_heading = TRAINING)]
     window: Option<u64>,
@@ -125,7 +129,7 @@ impl Job {
             batch: self.batch.map(NonZero::get),
             keys: self.keys.map(|keys| keys.get() as usize),
             seed: self.seed,
-            shards: 1,
+            shards: self.shards.into(),
             threads: self.threads.count(),
             memory: self
                 .memory

@@ -16,16 +16,19 @@ mod train;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
+use std::sync::OnceLock;
 
 use clap::{CommandFactory, Parser};
-use scull::Settings;
 use scull::data::printable;
-use scull::models;
+use scull::{Ranks, Settings, models};
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 /// The status that shells give to a command that Ctrl-C ended.
 const INTERRUPTED: u8 = 130;
+
+/// This process's number, if it is one of several that train together.
+static RANK: OnceLock<usize> = OnceLock::new();
 
 const EXAMPLES: &str = "\
 Examples:
@@ -70,8 +73,10 @@ impl Threads {
 }
 
 pub fn main() -> ExitCode {
+    // A rank leaves its job last of all, since `mpirun` may then end one that has more to say.
+    let mut ranks = None;
     let outcome = match Command::parse() {
-        Command::Train(train) => train.run(),
+        Command::Train(train) => join(&mut ranks).and_then(|()| train.run(ranks.clone())),
         Command::Eval(eval) => eval.run(),
         Command::Predict(predict) => predict.run(),
         Command::Embeddings(export) => export.run(),
@@ -91,10 +96,28 @@ pub fn main() -> ExitCode {
         say(error);
         return INTERRUPTED.into();
     }
-    say(format_args!("error: {error}"));
+    match (RANK.get(), error.downcast_ref()) {
+        // The first rank reports what they all know.
+        (None | Some(0), _) | (_, Some(models::Error::Runtime(scull::Error::Ranks(_)))) => {
+            say(format_args!("error: {error}"))
+        }
+        (Some(rank), _) => write_lines(format_args!("error: rank {rank}: {error}")),
+    }
     error
         .downcast_ref()
         .map_or(ExitCode::FAILURE, pack::NoPlan::exit_code)
+}
+
+fn join(ranks: &mut Option<Ranks>) -> Result {
+    *ranks = Ranks::launched()?;
+    if let Some(ranks) = ranks {
+        RANK.get_or_init(|| ranks.rank());
+    }
+    Ok(())
+}
+
+fn is_first_rank() -> bool {
+    matches!(RANK.get(), None | Some(0))
 }
 
 fn completions(shell: clap_complete::Shell) -> Result {
@@ -103,8 +126,15 @@ fn completions(shell: clap_complete::Shell) -> Result {
     Ok(io::stdout().write_all(&script)?)
 }
 
-/// Writes to stderr. Unlike `eprintln!`, it lets training go on when nobody is listening.
+/// Writes to stderr, once for all ranks.
 fn say(message: impl std::fmt::Display) {
+    if is_first_rank() {
+        write_lines(message);
+    }
+}
+
+/// Unlike `eprintln!`, it lets training go on when nobody is listening.
+fn write_lines(message: impl std::fmt::Display) {
     for line in message.to_string().lines() {
         let _ = writeln!(io::stderr(), "{}", printable(line));
     }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
+use scull::Ranks;
 use scull::data::{Task, Windows};
 use scull::formats::remove_partial_files;
 use scull::models::{Checkpoints, Trained};
@@ -13,14 +14,15 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
 
 use super::job::Job;
-use super::{INTERRUPTED, Result, curve, files, progress, say};
+use super::{INTERRUPTED, Result, curve, files, is_first_rank, progress, say};
 
 const EXAMPLES: &str = "\
 Examples:
   scull train sales.csv --label sold --out sales.model
   scull train tickets.csv --label team --text body --ignore id --test later.csv --out tickets.model
   scull train day-*.csv.gz --label clicked --model linear --epochs 1 --out clicks.model --resume
-  scull train today.csv --label clicked --from clicks.model --out clicks.model";
+  scull train today.csv --label clicked --from clicks.model --out clicks.model
+  mpirun -n 4 scull train clicks.csv --label clicked --shards 4 --out clicks.model";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -46,7 +48,7 @@ pub struct Train {
 
 impl Train {
     /// All that can be checked is checked before the first step, so that no training is wasted.
-    pub fn run(self) -> Result {
+    pub fn run(self, ranks: Option<Ranks>) -> Result {
         let checkpoint = self.out.with_added_extension("checkpoint");
         let mut taken = Vec::from_iter(self.job.inputs().chain(self.test.as_deref()));
         for output in [&self.out, &checkpoint].into_iter().chain(&self.curve) {
@@ -55,6 +57,7 @@ impl Train {
         }
         let reading = self.job.reading(Some(self.out.with_file_name(".")));
         let mut training = self.job.prepare(&reading)?;
+        training.spread_over(ranks);
         let mut test = None;
         if let Some(path) = &self.test {
             let (_, rows) =
@@ -74,13 +77,14 @@ impl Train {
                 ["there is no such file, so the run starts from the beginning"],
             );
         }
-        for path in [&self.out, &checkpoint] {
-            remove_partial_files(path)?;
+        if is_first_rank() {
+            remove_partial_files(&self.out)?;
+            remove_partial_files(&checkpoint)?;
         }
 
         let trained = training.run(progress::display())?;
         trained.model.save(&self.out)?;
-        if checkpoint.exists() {
+        if is_first_rank() && checkpoint.exists() {
             std::fs::remove_file(checkpoint)?;
         }
         say(format_args!(
@@ -104,7 +108,7 @@ impl Train {
             )
         };
         files::say_notes(trained.full_at.map(full));
-        if let Some(path) = &self.curve {
+        if let Some(path) = self.curve.as_ref().filter(|_| is_first_rank()) {
             let is_numeric = trained.model.target().task() == Task::Regression;
             let measure = if is_numeric { "RMSE" } else { "log loss" };
             files::write(path, &curve::draw(&trained.curve, trained.epochs, measure))?;
@@ -112,18 +116,25 @@ impl Train {
         match (&trained.held_out, &self.job.valid) {
             (Some(evaluation), Some(path)) => {
                 files::say_unseen_labels(path, evaluation);
-                writeln!(io::stdout(), "validation: {evaluation}")?;
+                print(format_args!("validation: {evaluation}"))?;
             }
-            (Some(evaluation), None) => writeln!(io::stdout(), "held-out: {evaluation}")?,
+            (Some(evaluation), None) => print(format_args!("held-out: {evaluation}"))?,
             (None, _) => {}
         }
         if let Some((rows, path)) = test.zip(self.test.as_ref()) {
             let mut scorer = trained.model.scorer(self.job.threads.count())?;
             let evaluation = scorer.evaluate(rows.all_tables())?;
             files::say_unseen(path, &scorer, &evaluation);
-            writeln!(io::stdout(), "test: {evaluation}")?;
+            print(format_args!("test: {evaluation}"))?;
         }
         Ok(())
+    }
+}
+
+fn print(line: std::fmt::Arguments) -> io::Result<()> {
+    match is_first_rank() {
+        true => writeln!(io::stdout(), "{line}"),
+        false => Ok(()),
     }
 }
 

@@ -58,8 +58,31 @@ impl Training {
         state.map(Some).map_err(|_| Error::Damaged(path.clone()))
     }
 
+    /// Fails unless every rank is about to make the same run, from the same point.
+    pub(super) fn agree(&self, state: &Option<State>) -> Result<()> {
+        let Some(ranks) = &self.ranks else {
+            return Ok(());
+        };
+        for (part, value) in self
+            .fingerprint()?
+            .into_iter()
+            .chain([("the checkpoint", json!(state))])
+        {
+            ranks.agree(part, crc32fast::hash(value.to_string().as_bytes()).into())?;
+        }
+        Ok(())
+    }
+
+    /// Whether `flag` is set here or on any other rank.
+    pub(super) fn anywhere(&self, flag: bool) -> Result<bool> {
+        Ok(self
+            .ranks
+            .as_ref()
+            .map_or(Ok(flag), |ranks| ranks.any(flag))?)
+    }
+
     /// All that the result depends on, by the names that a message gives it. Causes come first.
-    fn fingerprint(&self) -> Result<[(&'static str, Value); 12]> {
+    fn fingerprint(&self) -> Result<[(&'static str, Value); 13]> {
         let (recipe, windows) = (&self.recipe, &self.supply.windows);
         let design = self.design.store()?.metadata;
         Ok([
@@ -77,6 +100,7 @@ impl Training {
             ("--epochs", json!(recipe.epochs)),
             ("--batch", json!(recipe.batch)),
             ("--keys", json!(recipe.keys)),
+            ("--shards", json!(recipe.shards)),
             ("--seed", json!(recipe.seed)),
         ])
     }

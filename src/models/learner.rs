@@ -6,7 +6,7 @@ use super::network::{BIAS, Role};
 use super::penalty::{self, Penalised};
 use super::{Result, Training};
 use crate::optim::Adagrad;
-use crate::{DType, Graph, Tensor, Trainer, TrainerBuilder, feed};
+use crate::{DType, Graph, Parallel, Tensor, Trainer, TrainerBuilder, feed};
 
 /// A finished model has no optimizer state, so full first steps would undo what it knows.
 const RATE_FROM_A_MODEL: f64 = 0.5;
@@ -86,7 +86,9 @@ pub(super) fn builder<'g>(training: &Training, g: &'g Graph) -> TrainerBuilder<'
     let [labels, weights] =
         ["labels", "weights"].map(|name| g.input(name, DType::F32, [network.scores.dim(0)]));
     let loss = (training.design.head.losses(network.scores, labels) * weights).sum();
-    let mut builder = Trainer::builder(loss, optimizer(Role::Dense));
+    let parallel =
+        Parallel::new(labels.dim(0), training.recipe.shards).across(training.ranks.clone());
+    let mut builder = Trainer::builder(loss, optimizer(Role::Dense)).parallel(parallel);
     for &(role, parameter) in &network.parameters {
         builder = match role {
             Role::FieldWeights | Role::FieldVectors => {

@@ -88,6 +88,7 @@ impl Training {
     /// Trains, and tells `observe` how it is going.
     pub fn run(self, mut observe: impl FnMut(Progress)) -> Result<Trained> {
         let (started, saved) = (Instant::now(), self.saved_state()?);
+        self.agree(&saved)?;
         let mut run = Run {
             training: &self,
             observe: &mut observe,
@@ -290,10 +291,15 @@ impl<'a> Run<'a> {
             return Ok(());
         };
         let stops = checkpoints.stop.load(Relaxed);
-        if stops || self.saved_at.elapsed() >= checkpoints.every {
-            checkpoints.save(self.training, &learner.trainer, &self.state, &self.best)?;
-            self.saved_at = Instant::now();
+        if !self
+            .training
+            .anywhere(stops || self.saved_at.elapsed() >= checkpoints.every)?
+        {
+            return Ok(());
         }
+        let stops = self.training.anywhere(stops)?;
+        checkpoints.save(self.training, &learner.trainer, &self.state, &self.best)?;
+        self.saved_at = Instant::now();
         match stops {
             true => Err(Error::Stopped(checkpoints.path.clone())),
             false => Ok(()),

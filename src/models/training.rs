@@ -71,6 +71,7 @@ pub struct Training {
     pub(super) start: Option<Start>,
     pub(super) validation: Option<Windows>,
     pub(super) checkpoints: Option<Checkpoints>,
+    pub(super) ranks: Option<Ranks>,
     /// What the sample took as text, and what each of its rows takes when encoded.
     pub(super) sample_bytes: usize,
     pub(super) row_bytes: usize,
@@ -149,6 +150,7 @@ impl Training {
             start,
             validation: None,
             checkpoints: None,
+            ranks: None,
         })
     }
 
@@ -177,8 +179,8 @@ impl Training {
     }
 
     /// Shares the run with these ranks. Each makes the same calls on it, and on the trained model.
-    pub fn spread_over(&mut self, _ranks: Option<Ranks>) {
-        todo!()
+    pub fn spread_over(&mut self, ranks: Option<Ranks>) {
+        self.ranks = ranks;
     }
 
     /// The runtime's settings. A linear model's steps are no more work than reading their rows, so
