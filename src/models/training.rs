@@ -14,6 +14,8 @@ use crate::{Ranks, Settings};
 /// By default, the keyed table with its index and optimizer state takes at most this.
 const MAX_KEYED_BYTES: usize = 512 << 20;
 const INDEX_BYTES_PER_KEY: usize = 32;
+/// With less of a batch than this each, threads lose more in passing rows around than they gain.
+const BYTES_FOR_A_THREAD: usize = 1 << 17;
 
 /// The choices that a user can make about training.
 #[derive(Clone, Copy, Debug)]
@@ -183,14 +185,16 @@ impl Training {
         self.ranks = ranks;
     }
 
-    /// The runtime's settings. A linear model's steps are no more work than reading their rows, so
-    /// it leaves the loaders their own cores.
+    /// The runtime's settings, with no more threads than a step can keep busy.
     pub(super) fn settings(&self) -> Settings {
-        let is_light = matches!(self.design.architecture, Architecture::Linear);
+        // A linear model's steps are little more work than reading their rows.
+        let is_linear = matches!(self.design.architecture, Architecture::Linear);
+        let free = self.recipe.threads - if is_linear { self.supply.loaders } else { 0 };
+        let work = self.batch.max_rows * self.row_bytes * self.design.head.scores();
         Settings {
             seed: self.recipe.seed,
             place: self.recipe.place,
-            threads: self.recipe.threads - if is_light { self.supply.loaders } else { 0 },
+            threads: free.min(1 + work / BYTES_FOR_A_THREAD),
             ..Settings::default()
         }
     }

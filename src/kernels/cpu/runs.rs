@@ -56,6 +56,7 @@ pub(super) fn gather<T: Real, S: Simd>(
     to: Span<T>,
 ) {
     match step {
+        _ if to.len() == 1 => to.set(0, from.get(start)),
         0 => fill(simd, from.get(start), to),
         1 => copy(simd, from.part(start, to.len()), to),
         _ => (0..to.len()).for_each(|index| to.set(index, from.get(start + index * step))),
