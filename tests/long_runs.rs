@@ -169,6 +169,11 @@ fn a_model_goes_on_with_new_ids_and_labels() {
         "{rows:?}"
     );
     assert_has(&folder.run("predict model later.csv").err, &["1 not seen"]);
+    let refusal = folder.exits(
+        "train new.csv --label y --from model --out next --curve model",
+        1,
+    );
+    assert_has(&refusal.err, &["also an input"]);
     let refusal = folder.exits("train new.csv --label town --from model --out model", 1);
     assert_has(&refusal.err, &["predicts \"y\""]);
 

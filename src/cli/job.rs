@@ -23,7 +23,7 @@ pub struct Job {
     pub valid: Option<PathBuf>,
     /// Go on from this finished model, which gains the files' new values and classes
     #[arg(long, value_name = "MODEL", conflicts_with_all = ["Columns", "model"])]
-    from: Option<PathBuf>,
+    pub from: Option<PathBuf>,
     #[command(flatten)]
     names: files::Names,
     #[command(flatten)]
@@ -109,7 +109,11 @@ fn window_size(text: &str) -> std::result::Result<u64, String> {
 
 impl Job {
     pub fn inputs(&self) -> impl Iterator<Item = &Path> {
-        self.files.iter().chain(&self.valid).map(PathBuf::as_path)
+        self.files
+            .iter()
+            .chain(&self.valid)
+            .chain(&self.from)
+            .map(PathBuf::as_path)
     }
 
     /// How to read files. Unpacked text goes to the folder `scratch`.

@@ -52,7 +52,15 @@ impl Train {
         let checkpoint = self.out.with_added_extension("checkpoint");
         let mut taken = Vec::from_iter(self.job.inputs().chain(self.test.as_deref()));
         for output in [&self.out, &checkpoint].into_iter().chain(&self.curve) {
-            files::check_output(output, taken.iter().copied())?;
+            // A model may replace the one that it goes on from.
+            let replaces = self.job.from.as_deref().filter(|_| *output == self.out);
+            files::check_output(
+                output,
+                taken
+                    .iter()
+                    .copied()
+                    .filter(|&other| Some(other) != replaces),
+            )?;
             taken.push(output);
         }
         let reading = self.job.reading(Some(self.out.with_file_name(".")));
