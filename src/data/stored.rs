@@ -131,7 +131,7 @@ impl Slot {
             });
         }
         let keeps_case = stored.keeps_case;
-        if stored.is_keyed {
+        if stored.kind.has_values() && stored.is_keyed {
             column.values = Some(Values::Keyed(Keying::new(&column.name, keeps_case)));
         } else if stored.kind.has_values() {
             let mut rest = str::from_utf8(self.get(archive, "keys")?).ok()?;

@@ -66,7 +66,9 @@ impl Design {
             head: Head::new(&target, moments.try_into().ok()?),
             target,
             encoder: Encoder::restore(archive)?,
-            architecture: Architecture::deserialize(&archive.metadata["architecture"]).ok()?,
+            architecture: Architecture::deserialize(&archive.metadata["architecture"])
+                .ok()
+                .filter(Architecture::is_plausible)?,
             keys: keyed.map_or(Some(0), |rows| rows.shape().first().copied())?,
         })
     }

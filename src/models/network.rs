@@ -60,6 +60,20 @@ impl Architecture {
         }
     }
 
+    /// Whether the widths, as a file gives them, are small enough to compute sizes with.
+    pub fn is_plausible(&self) -> bool {
+        let fits = |width: &usize| (1..=1 << 16).contains(width);
+        match self {
+            Self::Linear => true,
+            Self::Fm { width } => fits(width),
+            Self::Deep {
+                width,
+                text_width,
+                hidden,
+            } => hidden.iter().chain([width, text_width]).all(fits),
+        }
+    }
+
     /// The length of a value's vector.
     pub fn width(&self) -> usize {
         match self {
