@@ -9,12 +9,14 @@ use scull::Settings;
 use scull::data::{Corpus, Options, Reading, Table};
 use scull::models::{Model, Recipe, Result, Training};
 
-const PASSES: usize = 20;
+const PASSES: usize = 5;
+/// Few enough that the system seldom interrupts them.
+const ROWS_AT_ONCE: usize = 20;
 
-/// The median over passes of the microseconds that a row takes.
+/// The median over runs of rows of the microseconds that a row takes.
 fn time(model: &Model, rows: &[Vec<&str>]) -> Result<f64> {
     let (mut scorer, mut times) = (model.scorer(1)?, Vec::new());
-    for _ in 0..PASSES {
+    for rows in (0..PASSES).flat_map(|_| rows.chunks(ROWS_AT_ONCE)) {
         let start = Instant::now();
         for row in rows {
             black_box(scorer.score(row)?);
@@ -22,7 +24,7 @@ fn time(model: &Model, rows: &[Vec<&str>]) -> Result<f64> {
         times.push(1e6 * start.elapsed().as_secs_f64() / rows.len() as f64);
     }
     times.sort_by(f64::total_cmp);
-    Ok(times[PASSES / 2])
+    Ok(times[times.len() / 2])
 }
 
 fn main() -> Result<()> {
