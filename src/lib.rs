@@ -35,6 +35,8 @@ mod train;
 
 pub mod harness;
 
+pub mod pretrained;
+
 #[cfg(feature = "data")]
 pub mod data;
 

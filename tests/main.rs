@@ -8,6 +8,8 @@ mod networks;
 mod random_graphs;
 
 #[cfg(feature = "cli")]
+mod base;
+#[cfg(feature = "cli")]
 mod command;
 mod copies;
 mod cpu;
@@ -31,6 +33,7 @@ mod parallel;
 mod planners;
 mod pool;
 mod ranks;
+mod pretrained;
 mod real_files;
 mod selected_rows;
 #[cfg(feature = "cli")]

@@ -171,6 +171,46 @@ fn padding_changes_no_bit() {
 }
 
 #[test]
+#[ignore = "RFC 0022"]
+fn packed_sequences_stay_apart() {
+    let lengths = [3, 1, 60, 70, 5];
+    let positions: Vec<i64> = lengths
+        .iter()
+        .flat_map(|length| 0..*length as i64)
+        .collect();
+    let (g, count) = (Graph::new(), positions.len());
+    let joined = g.parameter("joined", [1, count, 12], Init::Normal(1.0));
+    for attention in [Attention::new(2), Attention::new(2).causal()] {
+        let mut end = 0;
+        let alone = lengths.map(|length| {
+            end += length;
+            attention.forward_joined(joined.slice(1, end - length..end))
+        });
+        let packed = attention.packed(g.constant(Tensor::new([1, count], &positions).unwrap()));
+        assert!(
+            evaluate(packed.forward_joined(joined), &[]).unwrap()
+                == evaluate(Variable::concat(&alone, 1), &[]).unwrap()
+        );
+    }
+    // The second row starts in the middle of a sequence.
+    let positions = [&positions[..], &positions[10..], &positions[..10]].concat();
+    check_all(
+        &[
+            Input::values([2, count, 12]),
+            integers(&[2, count], &positions),
+        ],
+        &[
+            ("packed", |x| {
+                Attention::new(2).packed(x[1]).forward_joined(x[0])
+            }),
+            ("causal", |x| {
+                Attention::new(2).causal().packed(x[1]).forward_joined(x[0])
+            }),
+        ],
+    );
+}
+
+#[test]
 fn large_intermediates_never_exist() {
     let mebibytes = |length: usize, [classes, width]: [usize; 2], frozen: bool| {
         let g = Graph::new();

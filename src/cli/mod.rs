@@ -1,5 +1,6 @@
 //! Arguments in, text out. Results go to stdout; progress, notes and errors go to stderr.
 
+mod base;
 mod buffers;
 mod cells;
 mod curve;
@@ -8,6 +9,7 @@ mod embeddings;
 mod eval;
 mod files;
 mod job;
+mod loaded;
 mod pack;
 mod plan;
 mod predict;

@@ -21,6 +21,8 @@ mod run;
 mod scorer;
 mod start;
 mod supply;
+#[cfg(feature = "hub")]
+mod text;
 mod training;
 
 pub use checkpoint::Checkpoints;
@@ -33,4 +35,6 @@ pub use model::Model;
 pub use network::Family;
 pub use run::{Epoch, Progress, Trained};
 pub use scorer::Scorer;
+#[cfg(feature = "hub")]
+pub use text::{TextModel, TextTraining};
 pub use training::{Recipe, Training};

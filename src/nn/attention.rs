@@ -35,6 +35,11 @@ impl<'g> Attention<'g> {
         self
     }
 
+    /// For sequences that lie end to end.
+    pub fn packed(self, _positions: Variable<'g>) -> Self {
+        todo!()
+    }
+
     /// Each argument is `[batch, length, width]`. The result has the queries' length and the values' width.
     #[track_caller]
     pub fn forward(

@@ -1,0 +1,157 @@
+use std::path::Path;
+
+use fastrand::Rng;
+
+use crate::folder::{Folder, assert_has, number};
+
+const TOPICS: [&str; 3] = ["card", "cash", "loan"];
+const TRAIN: &str = "train train.csv --label y --out model --base bert";
+
+/// Texts that mention one topic, with a copy of the tiny BERT.
+fn tickets(label: fn(usize) -> String) -> Folder {
+    let folder = Folder::drawn("id,body,w,y", 300, |rng: &mut Rng| {
+        let mut words = Vec::from_iter(
+            (0..rng.usize(..4)).map(|_| ["my", "the", "is", "help"][rng.usize(..4)]),
+        );
+        let topic = rng.usize(..3);
+        words.insert(rng.usize(..=words.len()), TOPICS[topic]);
+        format!(
+            "{},{},{},{}",
+            rng.u32(..),
+            words.join(" "),
+            rng.u8(1..3),
+            label(topic)
+        )
+    });
+    for model in ["bert", "gpt2"] {
+        std::fs::create_dir(folder.path(model)).unwrap();
+        for file in ["config.json", "model.safetensors", "tokenizer.json"] {
+            let from = Path::new("tests/data/pretrained").join(model).join(file);
+            std::fs::copy(from, folder.path(model).join(file)).unwrap();
+        }
+    }
+    folder
+}
+
+fn team(topic: usize) -> String {
+    TOPICS[topic].to_uppercase()
+}
+
+#[test]
+#[ignore = "RFC 0025"]
+fn a_classifier_needs_only_its_file() {
+    let folder = tickets(team);
+    let printed = folder.train("--base bert --text body --test test.csv");
+    assert_has(&printed.out, &["test: 500 rows, accuracy"]);
+    std::fs::remove_dir_all(folder.path("bert")).unwrap();
+    assert!(folder.score("accuracy") > 0.95);
+
+    folder.write("one.csv", "body\nhelp my loan\n");
+    folder.write(
+        "three.csv",
+        "id,body\n1,the card is late\n2,help my loan\n3,\n",
+    );
+    let (one, three) = (folder.predict("one.csv"), folder.predict("three.csv"));
+    assert!(one[0][0] == "LOAN" && one[0] == three[1] && three.len() == 3);
+}
+
+#[test]
+#[ignore = "RFC 0025"]
+fn every_task_works() {
+    let folder = tickets(|topic| (topic == 1).to_string());
+    let printed = folder.train("--base bert --text body --weight w --valid test.csv");
+    assert_has(&printed.out, &["validation: 500 weighted rows, AUC"]);
+    assert!(folder.score("auc") > 0.95);
+
+    let folder = tickets(|topic| (1000 + 100 * topic).to_string());
+    folder.train("--base bert --text body --task regression");
+    assert!(folder.score("rmse") < 40.0);
+    assert!((900.0..1300.0).contains(&number(&folder.predict("test.csv")[0][0])));
+}
+
+#[test]
+#[ignore = "RFC 0025"]
+fn budgets_change_no_byte() {
+    let folder = tickets(team);
+    let rows = folder.text("train.csv");
+    folder.write(
+        "train.csv",
+        rows.clone() + &rows.split_once('\n').unwrap().1.repeat(9),
+    );
+    let flags = "--text body --epochs 1 --batch 1500";
+    let expected = folder.model_of(&format!("train.csv --base bert {flags} --threads 1"));
+    let refusal = folder
+        .exits(&format!("{TRAIN} {flags} --memory 1MiB"), 1)
+        .err;
+    let least = refusal
+        .split("works is ")
+        .nth(1)
+        .unwrap()
+        .split(' ')
+        .next()
+        .unwrap();
+    let tight = format!("train.csv --base bert {flags} --memory {least}MiB");
+    assert!(folder.model_of(&tight) == expected);
+    assert_has(
+        &folder.run(&format!("plan --label y {tight}")).out,
+        &["more work"],
+    );
+}
+
+#[test]
+#[ignore = "RFC 0025"]
+fn long_texts_are_reported() {
+    let folder = tickets(team);
+    let planned = || {
+        let json = folder
+            .run("plan train.csv --label y --base bert --text body --json")
+            .out;
+        serde_json::from_str::<serde_json::Value>(&json).unwrap()["training"]
+            .as_f64()
+            .unwrap()
+    };
+    let short = planned();
+    folder.write(
+        "train.csv",
+        folder.text("train.csv") + &format!("0,{},1,CARD\n", "my card ".repeat(50)),
+    );
+    assert!(planned() < 1.1 * short);
+    let cut = ["1 text(s)", "16 tokens"];
+    assert_has(
+        &folder.train("--base bert --text body --epochs 1").err,
+        &cut,
+    );
+    for command in ["eval", "predict"] {
+        assert_has(&folder.run(&format!("{command} model train.csv")).err, &cut);
+    }
+}
+
+#[test]
+#[ignore = "RFC 0025"]
+fn mistakes_are_named() {
+    let folder = tickets(team);
+    let fails = |line: &str, code, part| assert_has(&folder.exits(line, code).err, &[part]);
+    fails(
+        "train train.csv --label y --out model --text body --base gpt2",
+        1,
+        "GPT-2",
+    );
+    fails(
+        "train train.csv --label y --out model --text body --base ./absent",
+        1,
+        "./absent",
+    );
+    fails(&format!("{TRAIN} --ignore body"), 1, "--text");
+    for flag in [
+        "--resume",
+        "--model deep",
+        "--from old",
+        "--curve loss.svg",
+        "--number w",
+    ] {
+        fails(&format!("{TRAIN} --text body {flag}"), 2, "--base");
+    }
+    assert!(!folder.path("model").exists());
+    folder.train("--base bert --text body --epochs 1");
+    fails("embeddings model --column body", 1, "--base");
+}
