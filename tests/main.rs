@@ -32,8 +32,8 @@ mod pack;
 mod parallel;
 mod planners;
 mod pool;
-mod ranks;
 mod pretrained;
+mod ranks;
 mod real_files;
 mod selected_rows;
 #[cfg(feature = "cli")]

@@ -330,3 +330,28 @@ fn lora_trains_only_its_own() {
 fn settings_change_no_bit() {
     layered::assert_settings_change_no_bit(layered::transformer);
 }
+
+#[test]
+#[ignore = "RFC 0022"]
+fn layers_follow_shards() {
+    for problem in [layered::transformer, layered::convolutional] {
+        let g = Graph::new();
+        let (loss, batch) = problem(&g);
+        let examples = g.find(batch[0].0).unwrap().dim(0);
+        let [(whole, expected), (cut, losses)] = [1, 3].map(|shards| {
+            let builder = Trainer::builder(loss, Sgd::new(0.01));
+            let mut trainer = builder
+                .parallel(scull::Parallel::new(examples, shards))
+                .build()
+                .unwrap();
+            let count = |name| trainer.text().matches(name).count();
+            let layers = ["= attention", "= projected_loss", "= conv2d", "_pool2d"].map(count);
+            (
+                layers,
+                [0; 3].map(|_| trainer.step(&layered::feeds(&batch)).unwrap()),
+            )
+        });
+        assert_eq!(cut, whole.map(|count| 3 * count));
+        assert_close(&losses, &expected, 1e-4);
+    }
+}
