@@ -1,3 +1,5 @@
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
 use std::path::Path;
 
 use fastrand::Rng;
@@ -144,6 +146,7 @@ fn mistakes_are_named() {
     fails(&format!("{TRAIN} --ignore body"), 1, "--text");
     for flag in [
         "--resume",
+        "--shards 2",
         "--model deep",
         "--from old",
         "--curve loss.svg",
@@ -154,4 +157,72 @@ fn mistakes_are_named() {
     assert!(!folder.path("model").exists());
     folder.train("--base bert --text body --epochs 1");
     fails("embeddings model --column body", 1, "--base");
+}
+
+/// Serves the tiny BERT as `new/bert`, which was once `old/bert`. The first download of its weights breaks off.
+fn serve_hub() -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let (address, mut breaks) = (listener.local_addr().unwrap(), true);
+    std::thread::spawn(move || {
+        for mut stream in listener.incoming().map(Result::unwrap) {
+            let lines = BufReader::new(&stream).lines().map(Result::unwrap);
+            let request: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
+            let words: Vec<_> = request[0].split(' ').collect();
+            let file = words[1].replace("/new/bert/resolve/main", "tests/data/pretrained/bert");
+            let (status, body) = match std::fs::read(file) {
+                Ok(body) => ("200 OK\r\nx-repo-commit: abc".into(), body),
+                _ if words[1].starts_with("/old") => (
+                    format!("307 Moved\r\nlocation: /new{}", &words[1][4..]),
+                    vec![],
+                ),
+                _ => ("404 Not Found".into(), vec![]),
+            };
+            write!(
+                stream,
+                "HTTP/1.1 {status}\r\nconnection: close\r\ncontent-length: {}\r\n\r\n",
+                body.len()
+            )
+            .unwrap();
+            if words[0] == "GET" {
+                let is_cut = words[1].ends_with("safetensors") && std::mem::take(&mut breaks);
+                stream.write_all(&body[usize::from(is_cut)..]).unwrap();
+            }
+        }
+    });
+    format!("http://{address}")
+}
+
+#[test]
+#[ignore = "RFC 0025"]
+fn a_base_is_downloaded_once() {
+    let (folder, hub) = (tickets(team), serve_hub());
+    let train = |name: &str, offline: &str| {
+        let mut command = folder.command(&format!(
+            "train train.csv --label y --text body --epochs 1 --out model --base {name}"
+        ));
+        command
+            .env_clear()
+            .env("HF_HOME", folder.path("cache"))
+            .env("HF_ENDPOINT", &hub);
+        String::from_utf8(
+            command
+                .env("HF_HUB_OFFLINE", offline)
+                .output()
+                .unwrap()
+                .stderr,
+        )
+        .unwrap()
+    };
+    assert_has(&train("old/bert", "1"), &["not in the cache"]);
+    assert_has(&train("no/bert", "0"), &["no/bert", "404"]);
+    assert_has(
+        &train("old/bert", "0"),
+        &["cannot download model.safetensors"],
+    );
+    for offline in ["0", "1"] {
+        assert_has(&train("old/bert", offline), &["saved model"]);
+    }
+    assert!(
+        folder.read("model") == folder.model_of("train.csv --text body --epochs 1 --base bert")
+    );
 }

@@ -284,11 +284,26 @@ fn reports_explain_the_peak() {
 #[test]
 fn the_books_pictures_are_current() {
     let g = Graph::new();
+    let [tokens, next] = ["tokens", "next"].map(|name| g.input(name, DType::I64, [4, 256]));
+    let gpt = scull::pretrained::Gpt2 {
+        vocabulary: 50257,
+        positions: 1024,
+        layers: 6,
+        width: 768,
+        heads: 12,
+        dropout: 0.0,
+    };
+    let loss = gpt.loss(&nn::Scope::new(&g), tokens, next);
+    let gpt = Trainer::builder(loss, scull::optim::AdamW::new(5e-5, 0.0)).threads(2);
+
+    let g = Graph::new();
     let loss = nn::mlp(g.input("x", DType::F32, [4096, 512]), "layer", &[512; 32])
         .square()
         .mean();
     let builder = Trainer::builder(loss, Sgd::new(0.01)).threads(1);
     for (name, builder) in [
+        ("distilgpt2", gpt.clone()),
+        ("distilgpt2-in-budget", gpt.memory(1220 * MIB)),
         ("arena", builder.clone()),
         ("arena-in-budget", builder.memory(144 * MIB)),
     ] {

@@ -4,8 +4,8 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use scull::data::Error;
-use scull::models::Model;
 
+use super::loaded::Loaded;
 use super::{Result, Threads, files};
 
 const EXAMPLES: &str = "\
@@ -31,15 +31,16 @@ pub struct Eval {
 
 impl Eval {
     pub fn run(self) -> Result {
-        let model = Model::load(&self.model)?;
+        let model = Loaded::load(&self.model)?;
         let mut reader = self.names.open(&self.file, &model.columns())?;
         let mut scorer = model.scorer(self.threads.count())?;
-        let evaluation = scorer.evaluate(reader.tables())?;
+        let evaluation = scorer.evaluate(&mut reader)?;
         if evaluation.metrics.rows == 0 {
             return Err(Error::NoRows(self.file).into());
         }
         files::say_notes(reader.notes());
-        files::say_unseen(&self.file, &scorer, &evaluation);
+        files::say_about(&self.file, scorer.gaps());
+        files::say_unseen_labels(&self.file, &evaluation);
         let line = match self.json {
             true => serde_json::to_string(&evaluation.metrics)?,
             false => evaluation.to_string(),

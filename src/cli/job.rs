@@ -4,9 +4,9 @@ use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
 use scull::data::{Corpus, DateOrder, Options, Reading, Task, quote};
-use scull::models::{Family, Model, Recipe, Training};
+use scull::models::{Family, Model, Recipe, TextTraining, Training};
 
-use super::{Result, Threads, files, say};
+use super::{Result, Threads, base, files, say};
 
 const TRAINING: &str = "Training";
 
@@ -24,6 +24,9 @@ pub struct Job {
     /// Go on from this finished model, which gains the files' new values and classes
     #[arg(long, value_name = "MODEL", conflicts_with_all = ["Columns", "model"])]
     pub from: Option<PathBuf>,
+    /// Fine-tune this BERT model on the text, such as sentence-transformers/all-MiniLM-L6-v2
+    #[arg(long, value_name = "HUB_NAME|DIR", conflicts_with_all = ["from", "model", "keys", "shards", "category", "number", "list", "date"])]
+    base: Option<String>,
     #[command(flatten)]
     names: files::Names,
     #[command(flatten)]
@@ -127,19 +130,7 @@ impl Job {
 
     /// Reads the files, and says what they hold.
     pub fn prepare(&self, reading: &Reading) -> Result<Training> {
-        let recipe = Recipe {
-            family: self.model,
-            epochs: self.epochs.map(NonZero::get),
-            batch: self.batch.map(NonZero::get),
-            keys: self.keys.map(|keys| keys.get() as usize),
-            seed: self.seed,
-            shards: self.shards.into(),
-            threads: self.threads.count(),
-            memory: self
-                .memory
-                .map(|bytes| usize::try_from(bytes).unwrap_or(usize::MAX)),
-            place: self.device.device,
-        };
+        let recipe = self.recipe();
         let mut training = match &self.from {
             Some(path) => {
                 let model = Model::load(path)?;
@@ -167,6 +158,37 @@ impl Job {
             training.validate_on(rows)?;
         }
         Ok(training)
+    }
+
+    /// The same, if there is a base model.
+    pub fn prepare_base(&self, reading: &Reading) -> Result<Option<TextTraining>> {
+        let Some(name) = &self.base else {
+            return Ok(None);
+        };
+        let corpus = self.read(&[&self.label], reading)?;
+        let mut training = base::prepare(name, corpus, &self.options(), self.recipe())?;
+        if let Some(path) = &self.valid {
+            let (_, rows) = files::open_corpus(&[path], &training.columns(), reading)?.into_parts();
+            training.validate_on(&rows)?;
+        }
+        files::say_notes(training.truncation());
+        Ok(Some(training))
+    }
+
+    fn recipe(&self) -> Recipe {
+        Recipe {
+            family: self.model,
+            epochs: self.epochs.map(NonZero::get),
+            batch: self.batch.map(NonZero::get),
+            keys: self.keys.map(|keys| keys.get() as usize),
+            seed: self.seed,
+            shards: self.shards.into(),
+            threads: self.threads.count(),
+            memory: self
+                .memory
+                .map(|bytes| usize::try_from(bytes).unwrap_or(usize::MAX)),
+            place: self.device.device,
+        }
     }
 
     fn read(&self, expected: &[&str], reading: &Reading) -> Result<Corpus> {

@@ -31,7 +31,11 @@ impl Plan {
         self.svg
             .iter()
             .try_for_each(|svg| files::check_output(svg, self.job.inputs()))?;
-        let memory = self.job.prepare(&self.job.reading(None))?.memory()?;
+        let reading = &self.job.reading(None);
+        let memory = match self.job.prepare_base(reading)? {
+            Some(training) => training.memory()?,
+            None => self.job.prepare(reading)?.memory()?,
+        };
         self.svg
             .iter()
             .try_for_each(|svg| files::write(svg, &memory.step.to_svg()))?;

@@ -6,9 +6,10 @@ use std::num::NonZero;
 use std::path::PathBuf;
 
 use scull::data::Task;
-use scull::models::{Model, Prediction};
+use scull::models::Prediction;
 
 use super::cells::cell;
+use super::loaded::Loaded;
 use super::{Result, Threads, files};
 
 /// The file is read in pieces, so that it may be of any length.
@@ -42,10 +43,10 @@ pub struct Predict {
 
 impl Predict {
     pub fn run(self) -> Result {
-        let model = Model::load(&self.model)?;
+        let model = Loaded::load(&self.model)?;
         let (mut format, header) = Format::new(&model, self.top)?;
         let mut scorer = model.scorer(self.threads.count())?;
-        let mut reader = self.names.open(&self.file, &model.encoder().columns())?;
+        let mut reader = self.names.open(&self.file, &model.inputs())?;
         let mut text: String = self
             .keep
             .iter()
@@ -85,7 +86,7 @@ struct Format {
 
 impl Format {
     /// Also returns the header.
-    fn new(model: &Model, top: Option<NonZero<usize>>) -> Result<(Self, String)> {
+    fn new(model: &Loaded, top: Option<NonZero<usize>>) -> Result<(Self, String)> {
         let (task, classes) = (model.target().task(), model.target().classes());
         let top = top
             .map(|top| top.get().min(classes.len()))

@@ -14,7 +14,7 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
 
 use super::job::Job;
-use super::{INTERRUPTED, Result, curve, files, is_first_rank, progress, say};
+use super::{INTERRUPTED, Result, base, curve, files, is_first_rank, progress, say};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -34,13 +34,18 @@ pub struct Train {
     #[arg(long, value_name = "FILE")]
     test: Option<PathBuf>,
     /// Draw the loss of each epoch, as SVG
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", conflicts_with = "base")]
     curve: Option<PathBuf>,
     /// Go on from MODEL.checkpoint, if a stopped run has left one
-    #[arg(long)]
+    #[arg(long, conflicts_with = "base")]
     resume: bool,
     /// The time between checkpoints
-    #[arg(long, value_name = "SECONDS", default_value_t = 30)]
+    #[arg(
+        long,
+        value_name = "SECONDS",
+        default_value_t = 30,
+        conflicts_with = "base"
+    )]
     checkpoint_every: u64,
     #[command(flatten)]
     job: Job,
@@ -64,6 +69,18 @@ impl Train {
             taken.push(output);
         }
         let reading = self.job.reading(Some(self.out.with_file_name(".")));
+        if let Some(training) = self.job.prepare_base(&reading)? {
+            if ranks.is_some() {
+                return Err("--base runs in one process, without mpirun".into());
+            }
+            return base::train(
+                &self.job,
+                training,
+                &reading,
+                &self.out,
+                self.test.as_deref(),
+            );
+        }
         let mut training = self.job.prepare(&reading)?;
         training.spread_over(ranks);
         let mut test = None;

@@ -227,28 +227,48 @@ pub(crate) fn write_archive<'a>(
             .iter()
             .map(|(name, tensor)| (name.as_str(), tensor as &dyn Stored)),
     );
-    // The widest elements first, so that each tensor is aligned for a reader that maps the file.
-    tensors.sort_by_key(|(name, tensor)| (Reverse(tensor.dtype().size()), *name));
-    let header = header_bytes(&tensors, &archive.metadata)?;
-    let write_data = |data: &mut dyn Write| {
-        tensors
-            .iter()
-            .try_for_each(|(_, tensor)| tensor.write(data))
-    };
+    let header = header_bytes(&mut tensors, |complex128| {
+        let mut notes = Notes {
+            checksum: checksum::PLACEHOLDER.into(),
+            version: VERSION,
+            metadata: archive.metadata.clone(),
+            complex128,
+        };
+        notes.metadata.sort_all_objects();
+        (KEY.into(), serde_json::json!(notes).to_string())
+    })?;
     match path {
-        Some(path) => write_atomically(path, |file| checksum::write(file, &header, write_data)),
-        None => write_data(&mut io::sink()).map_err(|error| Error::Ranks(error.to_string())),
+        Some(path) => write_atomically(path, |file| {
+            checksum::write(file, &header, |data| write_data(&tensors, data))
+        }),
+        None => {
+            write_data(&tensors, &mut io::sink()).map_err(|error| Error::Ranks(error.to_string()))
+        }
     }
 }
 
-fn header_bytes(tensors: &[(&str, &dyn Stored)], metadata: &serde_json::Value) -> Result<Vec<u8>> {
-    let mut notes = Notes {
-        checksum: checksum::PLACEHOLDER.into(),
-        version: VERSION,
-        metadata: metadata.clone(),
-        complex128: BTreeSet::new(),
-    };
-    notes.metadata.sort_all_objects();
+/// Writes the one metadata key that Python's libraries require, in place of ours.
+pub(crate) fn write_for_pytorch(path: &Path, mut tensors: Vec<(&str, &dyn Stored)>) -> Result<()> {
+    let header = header_bytes(&mut tensors, |_| ("format".into(), "pt".into()))?;
+    write_atomically(path, |file| {
+        file.write_all(&(header.len() as u64).to_le_bytes())?;
+        file.write_all(&header)?;
+        write_data(&tensors, file)
+    })
+}
+
+fn write_data(tensors: &[(&str, &dyn Stored)], to: &mut dyn Write) -> io::Result<()> {
+    tensors.iter().try_for_each(|(_, tensor)| tensor.write(to))
+}
+
+/// Puts the tensors in the file's order. `metadata` is given the names of those that are complex128.
+fn header_bytes(
+    tensors: &mut [(&str, &dyn Stored)],
+    metadata: impl FnOnce(BTreeSet<String>) -> (String, String),
+) -> Result<Vec<u8>> {
+    // The widest elements first, so that each tensor is aligned for a reader that maps the file.
+    tensors.sort_by_key(|(name, tensor)| (Reverse(tensor.dtype().size()), *name));
+    let mut complex128 = BTreeSet::new();
     let (mut infos, mut end, mut taken) = (Vec::new(), 0, BTreeSet::from(["__metadata__"]));
     for (name, tensor) in tensors {
         ensure!(taken.insert(name), "the name \"{name}\" is taken");
@@ -256,7 +276,7 @@ fn header_bytes(tensors: &[(&str, &dyn Stored)], metadata: &serde_json::Value) -
         end += shape.iter().product::<usize>() * tensor.dtype().size();
         if tensor.dtype() == DType::Complex128 {
             shape.push(2);
-            notes.complex128.insert(name.to_string());
+            complex128.insert(name.to_string());
         }
         let (_, dtype) = *DTYPES
             .iter()
@@ -271,8 +291,7 @@ fn header_bytes(tensors: &[(&str, &dyn Stored)], metadata: &serde_json::Value) -
             },
         ));
     }
-    let notes = [(KEY.to_string(), serde_json::json!(notes).to_string())];
-    let header = Metadata::new(Some(notes.into()), infos)
+    let header = Metadata::new(Some([metadata(complex128)].into()), infos)
         .map_err(|error| Error::Invalid(error.to_string()))?;
     let mut bytes = serde_json::to_vec(&header).expect("a header is JSON");
     bytes.resize(bytes.len().next_multiple_of(8), b' ');

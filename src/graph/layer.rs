@@ -43,6 +43,8 @@ pub(crate) enum Layer {
 pub(crate) struct Heads {
     pub count: usize,
     pub causal: bool,
+    /// Whether the last input is positions, and not which keys are present.
+    pub packed: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,12 +76,10 @@ impl Layer {
         let name = self.name();
         match self {
             Self::Positions(_) | Self::BatchedMatMul | Self::ProjectedLoss { .. } => name.into(),
-            Self::Attention(Heads { count, causal })
-            | Self::AttentionGradient(Heads { count, causal }) => {
-                format!(
-                    "{name} {count} heads{}",
-                    if causal { " causal" } else { "" }
-                )
+            Self::Attention(heads) | Self::AttentionGradient(heads) => {
+                let causal = if heads.causal { " causal" } else { "" };
+                let packed = if heads.packed { " packed" } else { "" };
+                format!("{name} {} heads{causal}{packed}", heads.count)
             }
             Self::Convolution(sweep, groups)
             | Self::ImageGradient(sweep, groups)
@@ -185,13 +185,13 @@ fn attention(heads: Heads, x: &[&Type]) -> Rule<Type> {
         "the number of heads must divide the widths",
     )?;
     require(
-        !heads.causal || queries == keys,
-        "causal attention needs as many queries as keys",
+        !(heads.causal || heads.packed) || queries == keys,
+        "causal or packed attention needs as many queries as keys",
     )?;
     require(
         x.get(3)
             .is_none_or(|present| present.shape == [batch, keys]),
-        "the padding mask must be [batch, keys]",
+        "the padding mask, or the positions, must be [batch, keys]",
     )?;
     Ok(Type::dense(same_dtype(x)?, [batch, queries, mixed]))
 }

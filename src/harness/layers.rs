@@ -69,12 +69,14 @@ fn attention(heads: Heads, x: &[Array], shape: &[usize]) -> Vec<f64> {
     tabulate(shape, |at| {
         let (example, query, head) = (at[0], at[1], at[2] / mixed);
         if at[2] % mixed == 0 {
+            let is_allowed = |key: usize| match x.get(3) {
+                Some(positions) if heads.packed => (key.min(query) + 1..=key.max(query))
+                    .all(|between| get(positions, [example, between]) != 0.0),
+                Some(present) => get(present, [example, key]) != 0.0,
+                None => true,
+            };
             let keys = (0..x[1].shape[1])
-                .filter(|key| !heads.causal || *key <= query)
-                .filter(|key| {
-                    x.get(3)
-                        .is_none_or(|present| get(present, [example, *key]) != 0.0)
-                });
+                .filter(|key| (!heads.causal || *key <= query) && is_allowed(*key));
             let score = |key| {
                 let term = |column| {
                     get(&x[0], [example, query, column]) * get(&x[1], [example, key, column])

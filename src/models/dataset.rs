@@ -62,7 +62,7 @@ impl Answers {
             .map(|(row, &label)| (label, self.weight(row)))
     }
 
-    fn push(&mut self, target: &Target, table: &Table) -> Result<()> {
+    pub fn push(&mut self, target: &Target, table: &Table) -> Result<()> {
         match target.encode(table)? {
             Labels::Values(values) => self.labels.extend(values),
             Labels::Classes(classes) => {

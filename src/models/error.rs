@@ -25,6 +25,10 @@ pub enum Error {
     Newer { path: PathBuf, version: u64 },
     #[error("{} is damaged; copy it or train it again", .0.display())]
     Damaged(PathBuf),
+    #[error("{} was trained with --base, and can only evaluate and predict", .0.display())]
+    FineTuned(PathBuf),
+    #[error("--base needs a column of text; name it with --text")]
+    NoText,
     #[error("no label of the validation rows is among the training labels")]
     NoKnownLabel,
     #[error("training needs {memory}, and --memory must be at least {}MiB; or {TO_SAVE_MEMORY}", least.div_ceil(1 << 20))]

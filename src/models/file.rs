@@ -14,6 +14,7 @@ use crate::formats::Archive;
 use crate::{Graph, Tensor, Weights};
 
 const FORMAT: &str = "model";
+pub(super) const TEXT_FORMAT: &str = "text model";
 const VERSION: u64 = 1;
 const LABEL_MOMENTS: &str = "label.moments";
 
@@ -27,21 +28,30 @@ impl Model {
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let archive = Archive::read(path)?;
-        if archive.metadata["format"] != FORMAT {
-            return Err(Error::NotModel(path.into()));
-        }
-        if let Some(version) = archive.metadata["version"]
-            .as_u64()
-            .filter(|&v| v > VERSION)
-        {
-            let path = path.into();
-            return Err(Error::Newer { path, version });
-        }
+        check_format(path, &archive, FORMAT, VERSION)?;
         let design = Design::restore(&archive).ok_or_else(|| Error::Damaged(path.into()))?;
         let g = Graph::new();
         design.network(&g, &design.batch(1, None));
         let weights = Weights::from_archive(&g, &archive)?;
         Ok(Self { design, weights })
+    }
+}
+
+pub(super) fn check_format(
+    path: &Path,
+    archive: &Archive,
+    wanted: &str,
+    latest: u64,
+) -> Result<()> {
+    let (path, version) = (
+        path.into(),
+        archive.metadata["version"].as_u64().unwrap_or(0),
+    );
+    match archive.metadata["format"].as_str() {
+        Some(format) if format == wanted && version > latest => Err(Error::Newer { path, version }),
+        Some(format) if format == wanted => Ok(()),
+        Some(TEXT_FORMAT) => Err(Error::FineTuned(path)),
+        _ => Err(Error::NotModel(path)),
     }
 }
 

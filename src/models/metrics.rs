@@ -1,13 +1,14 @@
 //! How good predictions are.
 
+use std::borrow::Borrow;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::Prediction;
 use super::dataset::Answers;
 use super::head::Head;
-use crate::data::Task;
+use super::{Prediction, Result};
+use crate::data::{self, Table, Target, Task};
 
 /// Measures over a whole set of rows. Those that do not apply are `None`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -120,6 +121,24 @@ impl Tally {
             moments: [0.0; 2],
             ranked: Default::default(),
         }
+    }
+
+    /// Measures what `predict` says of each row of `tables`.
+    pub fn over(
+        head: Head,
+        target: &Target,
+        tables: impl IntoIterator<Item = data::Result<impl Borrow<Table>>>,
+        mut predict: impl FnMut(&Table, &mut dyn FnMut(usize, Prediction)) -> Result<()>,
+    ) -> Result<Evaluation> {
+        let mut tally = Self::new(head);
+        for table in tables {
+            let table = table?;
+            let answers = Answers::of(target, table.borrow())?;
+            predict(table.borrow(), &mut |row, prediction| {
+                tally.add(prediction, &answers, row)
+            })?;
+        }
+        Ok(tally.finish())
     }
 
     pub fn add(&mut self, prediction: Prediction, answers: &Answers, row: usize) {

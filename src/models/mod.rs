@@ -36,5 +36,5 @@ pub use network::Family;
 pub use run::{Epoch, Progress, Trained};
 pub use scorer::Scorer;
 #[cfg(feature = "hub")]
-pub use text::{TextModel, TextTraining};
+pub use text::{TextModel, TextScorer, TextTraining};
 pub use training::{Recipe, Training};

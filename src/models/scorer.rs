@@ -3,7 +3,7 @@
 use std::borrow::Borrow;
 
 use super::batch::Batch;
-use super::dataset::{Answers, Dataset};
+use super::dataset::Dataset;
 use super::head::Head;
 use super::metrics::Tally;
 use super::model::Design;
@@ -76,15 +76,10 @@ impl Scorer {
         &mut self,
         tables: impl IntoIterator<Item = data::Result<impl Borrow<Table>>>,
     ) -> Result<Evaluation> {
-        let mut tally = Tally::new(self.compiled.head);
-        for table in tables {
-            let table = table?;
-            let answers = Answers::of(&self.target, table.borrow())?;
-            self.predict(table.borrow(), |row, prediction| {
-                tally.add(prediction, &answers, row)
-            })?;
-        }
-        Ok(tally.finish())
+        let (head, target) = (self.compiled.head, &self.target.clone());
+        Tally::over(head, target, tables, |table, each| {
+            self.predict(table, each)
+        })
     }
 
     /// The columns that have had missing or unseen values, in all that this scorer has been given.

@@ -18,6 +18,7 @@ impl<'g> Attention<'g> {
             heads: Heads {
                 count: heads,
                 causal: false,
+                packed: false,
             },
             present: None,
         }
@@ -31,13 +32,15 @@ impl<'g> Attention<'g> {
 
     /// Hides the keys at which `present`, shaped `[batch, keys]`, is zero.
     pub fn padding(mut self, present: Variable<'g>) -> Self {
-        self.present = Some(present);
+        (self.present, self.heads.packed) = (Some(present), false);
         self
     }
 
-    /// For sequences that lie end to end.
-    pub fn packed(self, _positions: Variable<'g>) -> Self {
-        todo!()
+    /// In place of padding, for sequences that lie end to end. One starts at each zero of `positions`, shaped
+    /// `[batch, keys]`, and a query sees only its own.
+    pub fn packed(mut self, positions: Variable<'g>) -> Self {
+        (self.present, self.heads.packed) = (Some(positions), true);
+        self
     }
 
     /// Each argument is `[batch, length, width]`. The result has the queries' length and the values' width.

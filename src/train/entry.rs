@@ -80,6 +80,13 @@ impl Store {
 }
 
 impl Entry<'_> {
+    pub(super) fn rows(self, rows: std::ops::Range<usize>) -> Self {
+        Self {
+            placement: self.placement.rows(rows),
+            ..self
+        }
+    }
+
     pub(super) fn to_tensor(&self) -> Result<Tensor> {
         together(self.ranks, || {
             Tensor::from_bytes(self.dtype(), self.shape(), |bytes| {

@@ -97,6 +97,18 @@ impl Weights {
         Ok(self.read()?.entry(name, Reading::Settled)?.shape().to_vec())
     }
 
+    pub(crate) fn has_ranks(&self) -> Result<bool> {
+        Ok(self.read()?.map.ranks.is_some())
+    }
+
+    /// A copy of some rows of a weight that no other rank has a part of.
+    pub(crate) fn rows(&self, name: &str, rows: std::ops::Range<usize>) -> Result<Tensor> {
+        self.read()?
+            .entry(name, Reading::Settled)?
+            .rows(rows)
+            .to_tensor()
+    }
+
     /// Overwrites one weight. Floats of another width are cast.
     pub fn set(&self, name: &str, value: &Tensor) -> Result<()> {
         self.write()?.load(
@@ -126,7 +138,7 @@ impl Weights {
         crate::device::together(ranks.as_ref(), call)
     }
 
-    pub(super) fn load_from(&self, file: &mut ArchiveReader, names: &[String]) -> Result<Archive> {
+    pub(crate) fn load_from(&self, file: &mut ArchiveReader, names: &[String]) -> Result<Archive> {
         let rest = file.read_all(|name| !names.iter().any(|own| own == name))?;
         self.write()?.load(names, file)?;
         Ok(rest)

@@ -1,5 +1,6 @@
 //! Times whole training steps, as `peers/workloads.py` does for the peers. It uses the public API alone.
 
+mod networks;
 mod workloads;
 
 use std::time::Instant;

@@ -7,12 +7,17 @@ use scull::{
     Bags, DType, Dim, Element, Graph, Init, Keyed, Tensor, Trainer, TrainerBuilder, Variable, nn,
 };
 
+use crate::networks;
+
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Workload {
     Rows,
     Mf,
     Ctr,
     Mlp,
+    Gpt,
+    Gpt2,
+    Resnet,
     /// 32 layers of width 512 at batch 4096, for `--memory`. It has no peer.
     Deep,
 }
@@ -66,6 +71,7 @@ impl Workload {
             Self::Rows => 30,
             Self::Mf | Self::Ctr => 100,
             Self::Mlp => 500,
+            Self::Gpt | Self::Gpt2 | Self::Resnet => 10,
             Self::Deep => 5,
         }
     }
@@ -81,6 +87,9 @@ impl Workload {
             Self::Mf => (2, 64, 1, 4096, true),
             Self::Ctr => (26, 16, 1, 1024, true),
             Self::Mlp => return classifier(g, 64, &[784, 256, 128, 10]),
+            Self::Gpt => return networks::gpt(g, networks::SMALL_GPT, 8),
+            Self::Gpt2 => return networks::gpt(g, networks::DISTILGPT2, 4),
+            Self::Resnet => return networks::resnet(g, 32, 128),
             Self::Deep => return classifier(g, 4096, &[512; 33]),
         };
         self.sparse(
@@ -184,7 +193,7 @@ fn classifier<'g>(g: &'g Graph, rows: usize, widths: &[usize]) -> Model<'g> {
     }
 }
 
-fn drawn<T: Element>(
+pub fn drawn<T: Element>(
     name: &str,
     shape: &[usize],
     draw: impl FnMut(usize) -> T,
@@ -203,6 +212,6 @@ fn id(random: &mut Rng, height: usize, skewed: bool) -> i64 {
     (height as f64).powf(random.f64()) as i64 * 2_654_435_761 % height as i64
 }
 
-fn normal(random: &mut Rng) -> f32 {
+pub fn normal(random: &mut Rng) -> f32 {
     (-2.0 * (1.0 - random.f32()).ln()).sqrt() * (std::f32::consts::TAU * random.f32()).cos()
 }

@@ -15,7 +15,7 @@ use crate::device::Span;
 use crate::graph::ir::Node;
 use crate::graph::layer::Heads;
 use crate::graph::scalar::Number;
-use crate::kernels::frame::Tiling;
+use crate::kernels::frame::{Tiling, pieces};
 use crate::kernels::{Context, Frame, Scratch, ScratchSize, View};
 use crate::{Element, Result};
 
@@ -27,6 +27,7 @@ pub(super) struct Attention<T> {
     heads: Heads,
     /// Queries, keys and values.
     parts: [View; 3],
+    /// Which keys are present, or their positions if they are packed.
     present: Option<View>,
     /// The result, or its gradient if the parts' are wanted.
     mixed: View,
@@ -40,6 +41,7 @@ pub(super) struct Attention<T> {
 struct Head<'a, T> {
     parts: [Matrix<'a, T>; 3],
     present: Option<Span<'a, T>>,
+    positions: Option<Span<'a, T>>,
     causal: bool,
     scale: T,
     packing: Span<'a, T>,
@@ -83,23 +85,52 @@ impl<T: Real> Attention<T> {
 }
 
 impl<'a, T: Real> Head<'a, T> {
-    /// The softmax for a block of queries, over the keys that any of them can see.
+    /// The keys of a query's own sequence.
+    fn sequence(&self, query: usize) -> Range<usize> {
+        let all = self.parts[1].rows;
+        let Some(positions) = self.positions else {
+            return 0..all;
+        };
+        let is_start = |key: &usize| positions.get(*key) == T::zero();
+        (0..=query).rfind(is_start).unwrap_or(0)..(query + 1..all).find(is_start).unwrap_or(all)
+    }
+
+    /// The keys that any of these queries can see.
+    fn seen(&self, block: &Range<usize>) -> Range<usize> {
+        let end = if self.causal {
+            block.end
+        } else {
+            self.sequence(block.end - 1).end
+        };
+        self.sequence(block.start).start..end
+    }
+
+    /// The softmax for a block of queries, over the keys that are `seen`.
     #[inline(always)]
     fn weights<S: Simd>(
         &self,
         simd: S,
         block: &Range<usize>,
+        seen: &Range<usize>,
         memory: Span<'a, T>,
     ) -> Matrix<'a, T> {
         let [queries, keys, _] = self.parts;
-        let seen = 0..if self.causal { block.end } else { keys.rows };
-        let scores = Matrix::row_major(memory, block.len(), seen.end.next_multiple_of(PITCH_UNIT))
-            .some_columns(&seen);
-        let factors = [queries.some_rows(block), keys.some_rows(&seen).transposed()];
+        let scores =
+            Matrix::row_major(memory, block.len(), seen.len().next_multiple_of(PITCH_UNIT))
+                .some_columns(&(0..seen.len()));
+        let factors = [queries.some_rows(block), keys.some_rows(seen).transposed()];
         multiply_all(simd, factors, scores, self.packing, false);
+        let mut own = 0..0;
         for (index, query) in block.clone().enumerate() {
-            let row = scores.row(index);
-            let visible = row.part(0, if self.causal { query + 1 } else { seen.end });
+            if query >= own.end {
+                own = self.sequence(query);
+            }
+            let (row, before) = (scores.row(index), own.start - seen.start);
+            let visible = row.part(
+                before,
+                if self.causal { query + 1 } else { own.end } - own.start,
+            );
+            runs::fill(simd, T::zero(), row.part(0, before));
             if let Some(present) = self.present {
                 update(
                     simd,
@@ -116,7 +147,7 @@ impl<'a, T: Real> Head<'a, T> {
                 );
             }
             softmax(simd, visible, self.scale, T::one());
-            runs::fill(simd, T::zero(), row.skip(visible.len()));
+            runs::fill(simd, T::zero(), row.skip(before + visible.len()));
         }
         scores
     }
@@ -161,12 +192,14 @@ impl<T: Real> VectorKernel for Attention<T> {
             let matrix = |view| self.matrix(frame, view, item);
             let (parts @ [queries, keys, values], mixed) =
                 (self.parts.each_ref().map(matrix), matrix(&self.mixed));
+            let marks = self
+                .present
+                .as_ref()
+                .map(|view| frame.span(view).skip(item / self.heads.count * keys.rows));
             let head = Head {
                 parts,
-                present: self
-                    .present
-                    .as_ref()
-                    .map(|view| frame.span(view).skip(item / self.heads.count * keys.rows)),
+                present: marks.filter(|_| !self.heads.packed),
+                positions: marks.filter(|_| self.heads.packed),
                 causal: self.heads.causal,
                 scale: (queries.columns.max(1) as f64).sqrt().recip().cast(),
                 packing,
@@ -175,15 +208,15 @@ impl<T: Real> VectorKernel for Attention<T> {
                 .gradients
                 .as_ref()
                 .map(|views| views.each_ref().map(matrix));
-            let blocks = Tiling {
-                items: queries.rows,
-                per_tile: BLOCK,
-            };
-            // The last block sees every key, so it starts the sums for the keys' and values' gradients.
-            for (done, index) in (0..blocks.tiles().max(1)).rev().enumerate() {
-                let block = blocks.range(index);
-                let weights = head.weights(simd, &block, memory);
-                let seen = 0..weights.columns;
+            // Each block of queries adds to the gradients of keys and values.
+            for sums in gradients.iter().flat_map(|gradients| &gradients[1..]) {
+                for row in 0..sums.rows {
+                    runs::fill(simd, T::zero(), sums.row(row));
+                }
+            }
+            for block in pieces(0..queries.rows, BLOCK) {
+                let seen = head.seen(&block);
+                let weights = head.weights(simd, &block, &seen, memory);
                 let (mixed, values) = (mixed.some_rows(&block), values.some_rows(&seen));
                 let multiply =
                     |factors, result, resume| multiply_all(simd, factors, result, packing, resume);
@@ -198,7 +231,7 @@ impl<T: Real> VectorKernel for Attention<T> {
                 multiply(
                     [weights.transposed(), mixed],
                     to_values.some_rows(&seen),
-                    done > 0,
+                    true,
                 );
                 multiply([mixed, values.transposed()], to_scores, false);
                 head.through_softmax(simd, weights, to_scores);
@@ -210,7 +243,7 @@ impl<T: Real> VectorKernel for Attention<T> {
                 multiply(
                     [to_scores.transposed(), queries.some_rows(&block)],
                     to_keys.some_rows(&seen),
-                    done > 0,
+                    true,
                 );
             }
         }

@@ -11,7 +11,7 @@ use pulp::Simd;
 use super::instruction_set::enter;
 use super::runs;
 use super::vector::{Real, V, Vector};
-use crate::device::Span;
+use crate::device::{ALIGNMENT, Span};
 use crate::kernels::frame::{Tiling, pieces};
 
 /// The most bytes in a packed panel, which should stay in the first-level cache.
@@ -273,6 +273,16 @@ fn multiply_panel<T: Real, S: Simd, const VECTORS: usize>(
     }
 }
 
+/// Into the second-level cache, since the panel fills the first.
+#[inline(always)]
+fn prefetch<T>(_address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch reads nothing, and every x86-64 processor has the instruction.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(_address.cast());
+    }
+}
+
 /// Does the `HEIGHT` rows from `first`, which `left` has, and returns how many that is.
 #[inline(always)]
 fn multiply_rows<T: Real, S: Simd, const HEIGHT: usize, const VECTORS: usize>(
@@ -317,6 +327,8 @@ fn multiply_rows<T: Real, S: Simd, const HEIGHT: usize, const VECTORS: usize>(
             let factor = V::<T, S>::splat(simd, unsafe { *factors.add(row * left.row_step) });
             each!(vector < VECTORS => sums[row][vector] = factor.mul_add(right[vector], sums[row][vector]))
         });
+        // A transposed left operand has a new cache line for each term, which later rows will want.
+        prefetch(factors.wrapping_byte_add(2 * ALIGNMENT));
         factors = factors.wrapping_add(left.column_step);
         terms = terms.wrapping_add(panel.row_step);
     }

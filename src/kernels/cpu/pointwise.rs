@@ -115,6 +115,8 @@ impl<T: Real> Pointwise<T> {
                     if let Some(product) = &product {
                         machine.slots[0] =
                             Slot::Strip(product.values.skip(strip.start - range.start));
+                        let next = strip.end..range.end.min(strip.end + STRIP);
+                        operands.iter().for_each(|operand| operand.prefetch(&next));
                     }
                     for (index, operand) in operands.iter().enumerate() {
                         let is_result = self.results.contains(&index);
@@ -190,6 +192,17 @@ impl<'a, T: Real> Operand<'a, T> {
     #[inline(always)]
     fn uniform(&self) -> Option<T> {
         (self.walk.is_one_run() && self.walk.steps() == [0]).then(|| self.elements.get(0))
+    }
+
+    /// The rows of a product's tile are too short for the processor to fetch them ahead.
+    #[inline(always)]
+    fn prefetch(&self, strip: &Range<usize>) {
+        const CACHED_BYTES: usize = 800 << 10;
+        if self.elements.len() * size_of::<T>() >= CACHED_BYTES && self.walk.steps() == [1] {
+            for run in self.walk.runs(strip.clone()) {
+                self.elements.prefetch(run.offsets[0], run.length);
+            }
+        }
     }
 
     /// The memory that the machine is to use, which holds the elements if they are `needed`.

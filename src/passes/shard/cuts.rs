@@ -2,6 +2,7 @@
 
 use crate::Dim;
 use crate::graph::ir::{Ir, Node};
+use crate::graph::layer::Layer;
 use crate::graph::op::{Op, Reduction, Source};
 use crate::graph::scalar::Binary;
 
@@ -91,8 +92,41 @@ pub(super) fn cuts(ir: &Ir, node: &Node) -> Vec<Cut> {
             );
             cuts
         }
+        Op::Layer(layer) => Vec::from_iter(cut_layer(ir, node, *layer)),
         _ => Vec::new(),
     }
+}
+
+/// Layers are cut along their first axis.
+fn cut_layer(ir: &Ir, node: &Node, layer: Layer) -> Option<Cut> {
+    let (along, term) = (Piece::Along(0), Piece::Term(Binary::Add));
+    let mut cut = Cut {
+        inputs: vec![Some(0); node.inputs.len()],
+        results: vec![along; node.results.len()],
+    };
+    match layer {
+        Layer::Positions(_) => return None,
+        Layer::BatchedMatMul => {
+            let shape = &ir.ty(node.results[0]).shape;
+            for (axis, input) in cut.inputs.iter_mut().zip(&node.inputs) {
+                let own = &ir.ty(*input).shape;
+                *axis = (own.len() == shape.len() && own[0] == shape[0]).then_some(0);
+            }
+            return (shape.len() > 2).then_some(cut);
+        }
+        // What is empty, or only room for logits, is never read, and so never added up.
+        Layer::ProjectedLoss { gradients, .. } => {
+            cut.inputs[1] = None;
+            cut.results = vec![along, if gradients[0] { along } else { term }, term, term];
+        }
+        Layer::Convolution(..) | Layer::ImageGradient(..) => cut.inputs[1] = None,
+        Layer::WeightGradient(..) => cut.results[0] = term,
+        Layer::Attention(_)
+        | Layer::AttentionGradient(_)
+        | Layer::Pool(..)
+        | Layer::PoolGradient(..) => {}
+    }
+    Some(cut)
 }
 
 /// The operation for a piece whose result has `shape`, and starts at `start` along its cut axis.
