@@ -1,7 +1,8 @@
 //! RFC 0021. Each test runs itself again in a process whose GPU is the host shim.
-//! With `SCULL_TEST_PLACE=cuda`, those of `kernels` and `runs` use the machine's own GPU instead.
+//! With `SCULL_TEST_PLACE=cuda`, those of `kernels`, `layers` and `runs` use the machine's own GPU instead.
 
 mod kernels;
+mod layers;
 mod runs;
 mod setup;
 mod shim;
@@ -28,6 +29,7 @@ fn on_a_real_gpu() {
         command,
         &[
             "cuda::kernels::",
+            "cuda::layers::",
             "cuda::runs::",
             "operators::",
             "--skip",

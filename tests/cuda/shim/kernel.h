@@ -49,3 +49,5 @@ MATHS(cos)
 MATHS(floor)
 MATHS(rint)
 #undef MATHS
+static inline float fma(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
+static inline double fma(double a, double b, double c) { return __builtin_fma(a, b, c); }
