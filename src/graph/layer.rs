@@ -2,6 +2,7 @@
 //!
 //! Each is applied by one function, which also gives it its gradient.
 
+use super::ir::{Node, Value};
 use super::op::Op;
 use super::rules::{Rule, broadcast, require, same_dtype};
 use super::window::Sweep;
@@ -95,6 +96,16 @@ impl Layer {
             Self::Attention(_) => position < 3,
             Self::AttentionGradient(_) => position < 4,
             _ => false,
+        }
+    }
+
+    /// The images, the weight and the outputs of a convolution's node, or their gradients.
+    pub(crate) fn convolved(self, node: &Node) -> [Value; 3] {
+        let (first, second, result) = (node.inputs[0], node.inputs[1], node.results[0]);
+        match self {
+            Self::ImageGradient(..) => [result, second, first],
+            Self::WeightGradient(..) => [second, result, first],
+            _ => [first, second, result],
         }
     }
 

@@ -49,3 +49,9 @@ pub(super) fn not_finite(name: &str, number: f64, step: u64) -> Error {
         "the {name} is {number} in step {step}; look for such a value in the batch, or lower the learning rate"
     ))
 }
+
+pub(super) fn projected_class(class: i64, position: usize, classes: usize) -> Error {
+    Error::Batch(format!(
+        "class {class} at position {position} of the batch is not one of the {classes} classes"
+    ))
+}

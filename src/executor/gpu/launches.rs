@@ -109,7 +109,7 @@ impl Launches {
             .flat_map(|(_, call)| &call.arguments)
             .map(|argument| match *argument {
                 Argument::Address(memory, skipped) => (memories[memory].address() + skipped) as u64,
-                Argument::Symbol(symbol) => symbol as u64,
+                Argument::Symbol(number) | Argument::Number(number) => number as u64,
             });
         let words: Vec<_> = words.collect();
         self.arguments.device().copy(

@@ -52,12 +52,11 @@ impl<T: Real> Convolution<T> {
         sweep: Sweep,
         groups: usize,
     ) -> Self {
-        let [first, second, result] =
-            [node.inputs[0], node.inputs[1], node.results[0]].map(|value| context.view(value));
-        let (unknown, images, weight, outputs) = match layer {
-            Layer::ImageGradient(..) => (Unknown::Images, result, second, first),
-            Layer::WeightGradient(_, _, sums) => (Unknown::Weight(sums), second, result, first),
-            _ => (Unknown::Outputs, first, second, result),
+        let [images, weight, outputs] = layer.convolved(node).map(|value| context.view(value));
+        let unknown = match layer {
+            Layer::ImageGradient(..) => Unknown::Images,
+            Layer::WeightGradient(_, _, sums) => Unknown::Weight(sums),
+            _ => Unknown::Outputs,
         };
         let patches = Patches {
             sweep,

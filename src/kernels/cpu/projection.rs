@@ -14,8 +14,8 @@ use super::vector::Real;
 use crate::graph::ir::Node;
 use crate::graph::layer::IGNORED;
 use crate::kernels::frame::{Tiling, pieces};
-use crate::kernels::{Context, Frame, Lowered, Scratch, View};
-use crate::{Dim, Element, Error, Result};
+use crate::kernels::{Context, Frame, Lowered, Scratch, View, refusal};
+use crate::{Dim, Element, Result};
 
 #[derive(Clone)]
 struct Chunk<T> {
@@ -136,10 +136,7 @@ impl<T: Real> VectorKernel for Chunk<T> {
                 continue;
             }
             if class as u64 >= logits.len() as u64 {
-                return Err(Error::Batch(format!(
-                    "class {class} at position {row} of the batch is not one of the {} classes",
-                    logits.len()
-                )));
+                return Err(refusal::projected_class(class, row, logits.len()));
             }
             let chosen = logits.get(class as usize);
             let (max, sum) = softmax(simd, logits, T::one(), share);

@@ -20,6 +20,7 @@ pub(crate) enum Argument {
     /// A memory's number, and the bytes to skip in it.
     Address(usize, usize),
     Symbol(usize),
+    Number(usize),
 }
 
 /// Turns the details that a kernel gave to `refuse` into an error.
@@ -107,6 +108,11 @@ impl<'a> Code<'a> {
     /// Adds a line before the loops.
     pub(super) fn declare(&mut self, line: String) {
         self.call.body += &(line + "\n");
+    }
+
+    /// A constant that stays out of the text, so that kernels which differ only in it are one.
+    pub(super) fn number(&mut self, number: usize) -> String {
+        format!("arguments[{}]", self.argument(Argument::Number(number)))
     }
 
     /// A pointer to a symbol's size.

@@ -8,6 +8,7 @@ mod formula;
 mod header;
 mod host;
 mod keys;
+mod layers;
 mod lookup;
 mod module;
 mod pointwise;
@@ -79,6 +80,7 @@ pub(super) fn lower(context: &Context, node: &Node, workspace: usize) -> Result<
             return Ok(reduce::lower(context, node, *reduction, *axis, workspace));
         }
         Op::MatMul(None) => return product::lower(context, node, workspace),
+        Op::Layer(layer) => return Ok(layers::lower(context, node, *layer, workspace)),
         Op::OneHot(..) => vec![lookup::one_hot(context, node)],
         Op::Bag(form) => lookup::bag(context, node, *form),
         Op::BagOf => lookup::bag_of(context, node),

@@ -3,15 +3,19 @@
 use std::collections::HashMap;
 use std::fmt::Write;
 
+use super::layers::SQUARE;
 use super::rows::{TILE, WAYS};
 use super::{Call, THREADS};
 
-const LIBRARY: [&str; 5] = [
+const LIBRARY: [&str; 8] = [
     include_str!("source/step.cuh"),
     include_str!("source/numbers.cuh"),
     include_str!("source/lookup.cuh"),
     include_str!("source/rows.cuh"),
     include_str!("source/keys.cuh"),
+    include_str!("source/products.cuh"),
+    include_str!("source/images.cuh"),
+    include_str!("source/attention.cuh"),
 ];
 
 pub(crate) struct ModuleSource<'a> {
@@ -22,8 +26,9 @@ pub(crate) struct ModuleSource<'a> {
 impl<'a> ModuleSource<'a> {
     /// Calls that differ only in their arguments share a kernel.
     pub(crate) fn new(calls: impl Iterator<Item = &'a Call>) -> Self {
-        let constants =
-            format!("constexpr unsigned THREADS = {THREADS}, TILE = {TILE}, WAYS = {WAYS};\n");
+        let constants = format!(
+            "constexpr unsigned THREADS = {THREADS}, TILE = {TILE}, WAYS = {WAYS}, SQUARE = {SQUARE};\n"
+        );
         let mut source = Self {
             text: constants + &LIBRARY.join("\n"),
             names: HashMap::new(),
