@@ -40,7 +40,6 @@ fn team(topic: usize) -> String {
 }
 
 #[test]
-#[ignore = "RFC 0025"]
 fn a_classifier_needs_only_its_file() {
     let folder = tickets(team);
     let printed = folder.train("--base bert --text body --test test.csv");
@@ -58,7 +57,6 @@ fn a_classifier_needs_only_its_file() {
 }
 
 #[test]
-#[ignore = "RFC 0025"]
 fn every_task_works() {
     let folder = tickets(|topic| (topic == 1).to_string());
     let printed = folder.train("--base bert --text body --weight w --valid test.csv");
@@ -72,7 +70,6 @@ fn every_task_works() {
 }
 
 #[test]
-#[ignore = "RFC 0025"]
 fn budgets_change_no_byte() {
     let folder = tickets(team);
     let rows = folder.text("train.csv");
@@ -101,7 +98,6 @@ fn budgets_change_no_byte() {
 }
 
 #[test]
-#[ignore = "RFC 0025"]
 fn long_texts_are_reported() {
     let folder = tickets(team);
     let planned = || {
@@ -129,7 +125,6 @@ fn long_texts_are_reported() {
 }
 
 #[test]
-#[ignore = "RFC 0025"]
 fn mistakes_are_named() {
     let folder = tickets(team);
     let fails = |line: &str, code, part| assert_has(&folder.exits(line, code).err, &[part]);
@@ -193,7 +188,6 @@ fn serve_hub() -> String {
 }
 
 #[test]
-#[ignore = "RFC 0025"]
 fn a_base_is_downloaded_once() {
     let (folder, hub) = (tickets(team), serve_hub());
     let train = |name: &str, offline: &str| {

@@ -179,7 +179,6 @@ fn assert_matches_record(base: &Pretrained, record: &Path) {
 }
 
 #[test]
-#[ignore = "RFC 0024"]
 fn tiny_models_match_pytorch() {
     for folder in TINY.map(tiny) {
         assert_matches_record(
@@ -190,7 +189,6 @@ fn tiny_models_match_pytorch() {
 }
 
 #[test]
-#[ignore = "RFC 0024"]
 fn files_round_trip() {
     for folder in TINY.map(tiny) {
         let (base, batch) = (
@@ -219,7 +217,6 @@ fn files_round_trip() {
 }
 
 #[test]
-#[ignore = "RFC 0024"]
 fn lora_is_merged() {
     for (name, base) in [
         ("gpt2", DType::F32),
@@ -256,7 +253,6 @@ fn edited(
 }
 
 #[test]
-#[ignore = "RFC 0024"]
 fn bad_models_are_named() {
     let assert_names = |name: &str, folder: &Path, wanted: &str| {
         let error = Batch::of(&tiny(name).join("record"))
@@ -339,9 +335,9 @@ fn bad_models_are_named() {
 }
 
 #[test]
-#[ignore = "RFC 0024"]
 fn older_names_load() {
-    let renamings: [(&str, fn(&str) -> String); 2] = [
+    type Rename = fn(&str) -> String;
+    let renamings: [(&str, Rename); 2] = [
         ("gpt2", |name| name.replace("transformer.", "")),
         ("bert", |name| {
             format!("bert.{name}")
@@ -364,7 +360,6 @@ fn older_names_load() {
 
 #[cfg(feature = "hub")]
 #[test]
-#[ignore = "RFC 0024"]
 fn text_is_tokenized() {
     let tokenizer = |name| Pretrained::from_folder(tiny(name)).unwrap().tokenizer();
     let bert = tokenizer("bert").unwrap();

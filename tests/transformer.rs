@@ -171,7 +171,6 @@ fn padding_changes_no_bit() {
 }
 
 #[test]
-#[ignore = "RFC 0022"]
 fn packed_sequences_stay_apart() {
     let lengths = [3, 1, 60, 70, 5];
     let positions: Vec<i64> = lengths
@@ -332,7 +331,6 @@ fn settings_change_no_bit() {
 }
 
 #[test]
-#[ignore = "RFC 0022"]
 fn layers_follow_shards() {
     for problem in [layered::transformer, layered::convolutional] {
         let g = Graph::new();

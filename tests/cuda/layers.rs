@@ -20,7 +20,6 @@ fn joined<'g>(parts: &[Variable<'g>]) -> Variable<'g> {
 }
 
 #[test]
-#[ignore = "RFC 0022"]
 fn layers_pass_the_harness() {
     on_gpu(|| {
         let batched = |input: Input| input.symbol(0, "batch");
@@ -77,7 +76,6 @@ fn layers_pass_the_harness() {
 }
 
 #[test]
-#[ignore = "RFC 0022"]
 fn a_transformer_trains_as_on_the_cpu() {
     on_gpu(|| {
         let g = Graph::new();

@@ -37,6 +37,7 @@ pub fn gpt(g: &Graph, gpt: Gpt2, rows: usize) -> Model<'_> {
         names.map(tokens).into()
     };
     Model {
+        batch,
         builder: Trainer::builder(
             gpt.loss(&Scope::new(g), tokens, next),
             AdamW::new(1e-4, 0.01),
@@ -59,6 +60,7 @@ pub fn resnet(g: &Graph, rows: usize, side: usize) -> Model<'_> {
         ]
     };
     Model {
+        batch,
         builder: Trainer::builder(loss, Momentum::new(0.01, 0.9)),
         draw: Box::new(draw),
     }

@@ -25,6 +25,8 @@ const HEAD_RATE: f64 = 0.003;
 const DECAY: f64 = 0.01;
 /// What a tokenizer's tables, and the parsing of them, take for each byte of its file.
 const TOKENIZER_GROWTH: usize = 24;
+/// The code and the Unicode tables that tokenizing and downloading bring into memory.
+const TOKENIZER_CODE: usize = 8 << 20;
 
 /// An input made ready for fine-tuning. Its tokens are in memory, but no weights until it runs.
 pub struct TextTraining {
@@ -230,7 +232,7 @@ impl TextTraining {
 
     /// The bytes of the sample, the tokens and the tokenizer.
     fn reserved(&self) -> [usize; 3] {
-        let tokenizer = TOKENIZER_GROWTH * self.design.tokenizer.json().len();
+        let tokenizer = TOKENIZER_CODE + TOKENIZER_GROWTH * self.design.tokenizer.json().len();
         [
             self.sample_bytes,
             self.all_rows().map(Rows::bytes).sum(),

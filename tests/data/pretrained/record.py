@@ -20,7 +20,7 @@ import transformers
 from safetensors.torch import save_file
 from torch import Tensor, nn
 
-WORDS = "my the a is was card cash loan refund lost late new help please where when not got for it".split()
+WORDS = "my the a is was card cash loan refund lost late new help please where when not got for it"
 
 
 def load(folder: Path) -> nn.Module:
@@ -72,10 +72,10 @@ def record(folder: Path, out: Path) -> None:
 
 def make_tokenizers(here: Path) -> None:
     special = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
-    vocabulary = {token: index for index, token in enumerate([*special, *WORDS, "##s"])}
+    vocabulary = {token: index for index, token in enumerate([*special, *WORDS.split(), "##s"])}
     tokenizers.BertWordPieceTokenizer(vocabulary).save(str(here / "bert/tokenizer.json"), pretty=False)
     pairs = tokenizers.ByteLevelBPETokenizer()
-    pairs.train_from_iterator([" ".join(WORDS)], vocab_size=280, min_frequency=1, show_progress=False)
+    pairs.train_from_iterator([WORDS], vocab_size=280, min_frequency=1, show_progress=False)
     pairs.save(str(here / "gpt2/tokenizer.json"), pretty=False)
 
 
