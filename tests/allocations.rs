@@ -38,6 +38,7 @@ static ALLOCATOR: Counting = Counting;
 fn a_step_allocates_nothing() {
     with_sizes_and_threads();
     with_sparse_features();
+    with_layers();
 }
 
 fn with_sparse_features() {
@@ -97,8 +98,7 @@ fn with_sizes_and_threads() {
     }
 }
 
-#[test]
-fn layers_allocate_nothing() {
+fn with_layers() {
     for problem in [layered::transformer, layered::convolutional] {
         let g = Graph::new();
         let (loss, batch) = problem(&g);
