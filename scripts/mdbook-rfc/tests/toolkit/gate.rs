@@ -224,3 +224,21 @@ fn a_harness_of_its_own_is_left_alone() {
     toy.rfc(&["check", "--all-tests"])
         .fails(&["tests/own.rs:1"]);
 }
+
+#[test]
+fn the_callers_package_causes_no_rebuild() {
+    let toy = Fixture::new();
+    toy.write(
+        "build.rs",
+        r#"fn main() {
+            println!("cargo::rerun-if-env-changed=CARGO_PKG_NAME");
+            let runs = std::fs::read_to_string("target/runs").unwrap_or_default();
+            std::fs::write("target/runs", runs + "x").unwrap();
+        }"#,
+    );
+    for caller in ["one", "another"] {
+        let mut check = toy.command("mdbook-rfc");
+        crate::fixture::Run::of(check.arg("check").env("CARGO_PKG_NAME", caller)).passes(&[]);
+    }
+    assert_eq!(toy.read("target/runs"), "x");
+}
