@@ -132,6 +132,13 @@ impl<'a> Compiled<'a> {
                 .iter()
                 .map(|feature| format!("--features={feature}")),
         );
+        // `cargo run` sets these, and a build script that watches one would run again at each change.
+        for (name, _) in env::vars_os() {
+            let text = name.to_string_lossy();
+            if text.starts_with("CARGO_PKG_") || text.starts_with("CARGO_MANIFEST_") {
+                command.env_remove(name);
+            }
+        }
         command
             .current_dir(&workspace.tree.root)
             .stdin(Stdio::null());
