@@ -48,7 +48,7 @@ fn table_of(trainer: &Trainer) -> Vec<f64> {
     doubles(&trainer.weights().get("table").unwrap())
 }
 
-/// The problem and the results that `data/optimizers/record.py` wrote.
+/// The problem and the results that `data/optimizers/record_steps.py` wrote.
 #[derive(serde::Deserialize)]
 struct Recorded {
     table: Vec<f32>,

@@ -1,6 +1,6 @@
 """Records 20 steps of each optimizer in recorded.json, beside this file.
 
-Usage: record.py torch|fbgemm|paddle, once with each library installed. Each run adds its own results.
+Usage: record_steps.py torch|fbgemm|paddle, once with each library installed. Each run adds its own results.
 The committed numbers come from PyTorch 2.16, FBGEMM 1.9 and Paddle 3.3.1.
 """
 
