@@ -236,6 +236,7 @@ fn the_callers_package_causes_no_rebuild() {
             std::fs::write("target/runs", runs + "x").unwrap();
         }"#,
     );
+    toy.replace(RFC, "src/lib.rs", "src/lib.rs`, `build.rs");
     for caller in ["one", "another"] {
         let mut check = toy.command("mdbook-rfc");
         crate::fixture::Run::of(check.arg("check").env("CARGO_PKG_NAME", caller)).passes(&[]);
