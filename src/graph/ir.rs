@@ -229,6 +229,15 @@ impl Ir {
             && inputs[..formula.results.len()].iter().all(is_like_first)
     }
 
+    /// For each value, how many times it is an input.
+    pub(crate) fn use_counts(&self) -> Vec<usize> {
+        let mut uses = vec![0; self.value_count()];
+        for input in self.nodes.iter().flat_map(|node| &node.inputs) {
+            uses[input.index()] += 1;
+        }
+        uses
+    }
+
     /// For each node, whether it is a root or one of them depends on it.
     pub(crate) fn needed_by(&self, is_root: impl Fn(&Node) -> bool) -> Vec<bool> {
         let mut needed = vec![false; self.nodes.len()];

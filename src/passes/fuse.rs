@@ -33,11 +33,7 @@ pub(crate) fn fuse(ir: &Ir, join: bool, place: Place) -> Result<Ir> {
     let products = join && place == Place::Cpu;
     let (roots, chains) = find_chains(ir, join, products);
     let mut rewrite = Rewrite::of(ir);
-    let mut uses = vec![0; ir.value_count()];
-    ir.nodes
-        .iter()
-        .flat_map(|node| &node.inputs)
-        .for_each(|input| uses[input.index()] += 1);
+    let uses = ir.use_counts();
     for (index, node) in ir.nodes.iter().enumerate() {
         match roots[index] {
             None => match with_product(ir, node, &uses)

@@ -58,11 +58,6 @@ pub(crate) fn shard(
     share: Share,
     spread: &dyn Fn(&Weight) -> Spread,
 ) -> Result<Ir> {
-    let mut uses = vec![0; ir.value_count()];
-    ir.nodes
-        .iter()
-        .flat_map(|node| &node.inputs)
-        .for_each(|input| uses[input.index()] += 1);
     let mut sharder = Sharder {
         old: ir,
         node: &ir.nodes[0],
@@ -72,7 +67,7 @@ pub(crate) fn shard(
         spread,
         forms: vec![Form::Whole; ir.value_count()],
         wholes: vec![None; ir.value_count()],
-        uses,
+        uses: ir.use_counts(),
         groups: tables::OwnGroups::new(),
     };
     for node in &ir.nodes {
