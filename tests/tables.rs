@@ -563,7 +563,7 @@ fn a_file_and_single_rows_encode_alike() {
 
     let number = "[0-9]{0,3}|[0-9]{7,9}|0[0-9]|-[0-9]|[0-9]\\.0|nan|na";
     let word = "[09azn]{0,9}|[/:`{09azAZ é]{1,4}|na|nan|null";
-    proptest!(cases(64), |(rows in prop::collection::vec((number, number, word), 1..40))| {
+    proptest!(cases(64), |(rows in prop::collection::vec((number, number, word), 1..150))| {
         let mut single = Writer::new(&encoder, 0);
         let mut text = "n,id,word,y\n".to_owned();
         for (n, id, word) in &rows {
@@ -572,6 +572,24 @@ fn a_file_and_single_rows_encode_alike() {
         }
         prop_assert_eq!(encode(&encoder, &text).unwrap(), single.finish());
     });
+}
+
+#[test]
+fn the_first_bad_cell_of_a_file_is_the_one_named() {
+    let (encoder, ..) = fit(generate("a,b,y", 50, |i| {
+        format!("{i}.5,{}.5,{}", i * 7 % 50, i % 2)
+    }))
+    .unwrap();
+    let text = generate("a,b,y", 200, |i| match i {
+        70 => "1,early,0".into(),
+        75 => "late,1,0".into(),
+        _ => "1,1,0".into(),
+    });
+    let message = encode(&encoder, &text).unwrap_err().to_string();
+    assert!(
+        message.contains("early") && message.contains("72"),
+        "{message}"
+    );
 }
 
 #[test]

@@ -12,9 +12,24 @@ pub(super) struct Bins {
     pub bins: Vec<(f64, f32)>,
     pub mean: f64,
     pub deviation: f64,
+    /// What each whole number gives, from zero on.
+    small: Vec<(u32, [f32; 2])>,
 }
 
 impl Bins {
+    pub fn new(bins: Vec<(f64, f32)>, mean: f64, deviation: f64) -> Self {
+        let mut new = Self {
+            bins,
+            mean,
+            deviation,
+            small: Vec::new(),
+        };
+        // Two for each bin, so that the list is never much larger than the bins.
+        let small = (0..2 * new.len()).filter_map(|number| new.encode(number as f64));
+        new.small = small.collect();
+        new
+    }
+
     /// Fits to numbers, each given with the count of rows that have it.
     pub fn fit(numbers: impl Iterator<Item = (f64, usize)>) -> Self {
         let mut counted: Vec<_> = numbers.map(|(x, count)| (clamp(x), count)).collect();
@@ -34,15 +49,22 @@ impl Bins {
         };
         let mean = mean_of(&|x| x);
         let deviation = mean_of(&|x| (x - mean).powi(2)).sqrt();
-        Self {
-            bins: cut(&counted, rows),
-            mean,
-            deviation,
-        }
+        Self::new(cut(&counted, rows), mean, deviation)
     }
 
     pub fn len(&self) -> usize {
         self.bins.len()
+    }
+
+    pub fn bytes(&self) -> usize {
+        size_of_val(&*self.bins) + size_of_val(&*self.small)
+    }
+
+    /// [`Bins::encode`], with no search for the small counts that logs are full of.
+    #[inline]
+    pub fn encode_whole(&self, number: u32) -> Option<(u32, [f32; 2])> {
+        let known = self.small.get(number as usize).copied();
+        known.or_else(|| self.encode(number.into()))
     }
 
     /// The bin of `number`, its rank and its z-score, or `None` if training saw no numbers.

@@ -21,6 +21,7 @@ pub(super) struct Block<'a> {
     pub offset: Option<u64>,
     /// The number of its first line.
     pub line: u64,
+    pub lines: u64,
     /// Whether the file ends inside a quote of its last row.
     pub is_open: bool,
 }
@@ -84,11 +85,13 @@ impl Blocks {
         let offset = self.source.is_verbatim().then_some(self.offset);
         self.start += length;
         self.offset += length as u64;
-        self.line += count_lines(text);
+        let lines = count_lines(text);
+        self.line += lines;
         Ok(Some(Block {
             text,
             offset,
             line,
+            lines,
             is_open,
         }))
     }

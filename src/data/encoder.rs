@@ -120,7 +120,7 @@ impl Encoder {
                 layout.fields.push(Field { kind, rows });
             }
             layout.keys += usize::from(column.is_keyed());
-            layout.numbers += if column.bins.is_some() { 2 } else { 0 };
+            layout.numbers += column.numbers();
             layout
                 .texts
                 .extend(column.text.as_ref().map(TextWeights::len));
@@ -169,10 +169,7 @@ impl Encoder {
         let bytes = |column: &ColumnEncoder| {
             let vocabulary = column.values.as_ref().and_then(Values::listed);
             vocabulary.map_or(0, |vocabulary| interned_bytes(&vocabulary.keys))
-                + column
-                    .bins
-                    .as_ref()
-                    .map_or(0, |bins| size_of_val(&*bins.bins))
+                + column.bins.as_ref().map_or(0, Bins::bytes)
                 + column.text.as_ref().map_or(0, TextWeights::bytes)
         };
         self.columns.iter().map(bytes).sum()
@@ -242,11 +239,23 @@ impl ColumnEncoder {
     }
 
     pub fn is_keyed(&self) -> bool {
-        matches!(self.values, Some(Values::Keyed(_)))
+        self.keying().is_some()
+    }
+
+    pub fn keying(&self) -> Option<&Keying> {
+        match &self.values {
+            Some(Values::Keyed(keying)) => Some(keying),
+            _ => None,
+        }
+    }
+
+    /// How many numbers it gives: a rank and a z-score, if it has bins.
+    pub fn numbers(&self) -> usize {
+        if self.bins.is_some() { 2 } else { 0 }
     }
 
     /// The kind and the number of rows of each field.
-    fn fields(&self) -> impl Iterator<Item = (Kind, usize)> {
+    pub fn fields(&self) -> impl Iterator<Item = (Kind, usize)> {
         let bins = self.bins.iter().map(|bins| (Kind::Number, bins.len()));
         let parts = dates::PARTS.into_iter().filter(|_| self.kind == Kind::Date);
         let ordered = bins.chain(parts.map(|values| (Kind::Date, values)));

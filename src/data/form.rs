@@ -10,6 +10,7 @@ use super::cell::quote;
 use super::decimal::{Decimal, Habit, Style};
 use super::dialect::parser;
 use super::quotes::{quotes_first, stray_pair};
+use super::short::vectorized;
 use super::{DateOrder, Error, Place, Result, Table};
 
 /// What to do with a row of nothing but separators.
@@ -137,22 +138,36 @@ impl Form {
             return None;
         }
         let text = str::from_utf8(bytes).ok()?;
-        let starts = cell_starts(bytes, self.separator);
+        let starts = vectorized(
+            #[inline(always)]
+            || cell_starts(bytes, self.separator),
+        );
         let rows = || starts.windows(width + 1).step_by(width);
         let is_usual = |row: &[u32]| {
             let line = &bytes[row[0] as usize..row[width] as usize];
             let cells = || line[..line.len() - 1].split(|&byte| byte == self.separator);
             line.ends_with(b"\n") && !cells().all(is_blank) && !cells().eq(&self.header_row)
         };
-        let lines = count_lines(bytes);
+        let lines = block.lines;
         if starts.len() != lines as usize * width + 1 || !rows().all(is_usual) {
             return None;
         }
         let base = table.text.len() as u32;
         table.text.push_str(text);
-        for row in rows() {
-            let span = |&position: &usize| [base + row[position], base + row[position + 1] - 1];
-            table.spans.extend(self.positions.iter().map(span));
+        let span = |start: &u32, next: &u32| [base + start, base + next - 1];
+        if self.positions.iter().copied().eq(0..width) {
+            let cells = starts.iter().zip(&starts[1..]);
+            table
+                .spans
+                .extend(cells.map(|(start, next)| span(start, next)));
+        } else {
+            for row in rows() {
+                let spans = self
+                    .positions
+                    .iter()
+                    .map(|&at| span(&row[at], &row[at + 1]));
+                table.spans.extend(spans);
+            }
         }
         table.lines.extend(block.line..block.line + lines);
         Some(())
@@ -196,29 +211,28 @@ fn is_blank(cell: &[u8]) -> bool {
 
 /// Zero, and the offset after each separator and line end. Cells are short and of unpredictable
 /// length, so this marks 64 bytes at a time and never branches on a byte.
+#[inline(always)]
 fn cell_starts(text: &[u8], separator: u8) -> Vec<u32> {
-    /// Multiplying by this gathers the lowest bit of each of eight bytes in the top byte.
-    const GATHER: u64 = 0x0102_0408_1020_4080;
     let (chunks, rest) = text.as_chunks::<64>();
     let mut last = [0; 64];
     last[..rest.len()].copy_from_slice(rest);
     let mut starts = Vec::with_capacity(text.len() / 2);
     starts.push(0);
     for (chunk, first) in chunks.iter().chain([&last]).zip((1..).step_by(64)) {
-        let marks: [u8; 64] =
-            std::array::from_fn(|at| u8::from((chunk[at] == separator) | (chunk[at] == b'\n')));
-        let words = marks
-            .as_chunks()
-            .0
-            .iter()
-            .rev()
-            .map(|word| u64::from_le_bytes(*word));
-        let mut mask = words.fold(0, |mask, word| mask << 8 | word.wrapping_mul(GATHER) >> 56);
-        starts.extend((0..mask.count_ones()).map(|_| {
-            let start = first + mask.trailing_zeros();
-            mask &= mask - 1;
-            start
-        }));
+        let mut mask = 0u64;
+        for (at, &byte) in chunk.iter().enumerate() {
+            mask |= u64::from((byte == separator) | (byte == b'\n')) << at;
+        }
+        // Writing whole groups, and then dropping the excess, takes no guess at how many there are.
+        let count = starts.len() + mask.count_ones() as usize;
+        while starts.len() < count {
+            starts.extend_from_slice(&std::array::from_fn::<_, 16, _>(|_| {
+                let start = first + mask.trailing_zeros();
+                mask &= mask.wrapping_sub(1);
+                start
+            }));
+        }
+        starts.truncate(count);
     }
     starts
 }

@@ -16,6 +16,7 @@ mod dates;
 mod decimal;
 mod dialect;
 mod encoder;
+mod encoding;
 mod error;
 mod examples;
 mod form;

@@ -1,8 +1,12 @@
-//! A cell of up to eight bytes, held in one word.
+//! Cells of up to eight bytes, each held in one word.
 //!
 //! Most cells of a log are a small integer or a short id. Their lengths are unpredictable, so a
-//! loop over their bytes mostly waits on wrong guesses of where it ends. These tests have no loop.
-//! They only ever say that a cell needs none of the general rules.
+//! loop over their bytes mostly waits on wrong guesses of where it ends. These tests have no loop
+//! and no branch, so they run on vectors of cells. They only ever say that a cell needs none of the general rules.
+
+use super::bins::Bins;
+use super::encoder::FIRST_BIN;
+use super::vocabulary::Keying;
 
 const ONES: u64 = u64::MAX / 0xff;
 const TOPS: u64 = ONES << 7;
@@ -11,48 +15,115 @@ const TOPS: u64 = ONES << 7;
 pub(super) struct Short {
     /// The first byte is the lowest, and zeros follow the last.
     pub word: u64,
-    pub length: usize,
+    /// The bits above the last byte.
+    spare: u64,
+}
+
+/// The cells of one column, each as the eight bytes from its start and its length.
+pub(super) struct Shorts {
+    pub words: [u64; Self::CELLS],
+    /// Zero for a cell whose bytes could not be read at once.
+    pub lengths: [u64; Self::CELLS],
+}
+
+impl Shorts {
+    pub const CELLS: usize = 64;
+    pub const NONE: Self = Self {
+        words: [0; Self::CELLS],
+        lengths: [0; Self::CELLS],
+    };
+
+    /// Writes each cell's key. Returns a bit for each cell that needs the general rules instead.
+    #[inline(always)]
+    pub fn write_keys<'a>(&self, keying: &Keying, to: impl Iterator<Item = &'a mut i64>) -> u64 {
+        let (keys, is_read) = self.read(
+            #[inline(always)]
+            |short| (keying.short_key(short), short.is_normal()),
+        );
+        to.zip(&keys).for_each(|(to, key)| *to = *key as i64);
+        !is_read
+    }
+
+    /// The same for each cell's bin and numbers.
+    #[inline(always)]
+    pub fn write_numbers<'a>(
+        &self,
+        bins: &Bins,
+        to: impl Iterator<Item = (&'a mut u32, &'a mut [f32])>,
+    ) -> u64 {
+        let (integers, mut is_read) = self.read(Short::integer);
+        for (at, ((id, numbers), integer)) in to.zip(&integers).enumerate() {
+            if is_read >> at & 1 == 1
+                && let Some((bin, pair)) = bins.encode_whole(*integer as u32)
+            {
+                *id = FIRST_BIN + bin;
+                numbers.copy_from_slice(&pair);
+            } else {
+                is_read &= !(1 << at);
+            }
+        }
+        !is_read
+    }
+
+    /// What `read` makes of each cell, and a bit for each that is ASCII, fits its word and suits `read`.
+    #[inline(always)]
+    fn read(&self, read: impl Fn(Short) -> (u64, bool)) -> ([u64; Self::CELLS], u64) {
+        let (mut values, mut is_read) = ([0; Self::CELLS], 0);
+        for (at, value) in values.iter_mut().enumerate() {
+            let length = self.lengths[at];
+            let spare = (length.wrapping_neg() % 8) * 8;
+            let word = self.words[at] & u64::MAX >> spare;
+            let is_usual;
+            (*value, is_usual) = read(Short { word, spare });
+            is_read |=
+                u64::from(is_usual & (length.wrapping_sub(1) < 8) & (word & TOPS == 0)) << at;
+        }
+        (values, is_read)
+    }
 }
 
 impl Short {
-    /// The first `length` bytes of `text`, if they are ASCII and eight can be read at once.
-    #[inline]
-    pub fn new(text: &[u8], length: usize) -> Option<Self> {
-        let all = u64::from_le_bytes(*text.first_chunk().filter(|_| (1..=8).contains(&length))?);
-        let word = all & u64::MAX >> (64 - 8 * length);
-        (word & TOPS == 0).then_some(Self { word, length })
+    #[inline(always)]
+    pub fn fills_word(self) -> bool {
+        self.spare == 0
     }
 
-    /// Its value, if it is only digits.
-    #[inline]
-    pub fn integer(self) -> Option<f64> {
+    /// Its value, and whether it is only digits.
+    #[inline(always)]
+    fn integer(self) -> (u64, bool) {
         // With the last digit in the top byte, neighbours join into 2, 4 and then 8 digits.
-        let digits = (self.word & (ONES * 0xf)) << (64 - 8 * self.length);
+        let digits = (self.word & (ONES * 0xf)) << self.spare;
         let pairs = (digits.wrapping_mul(10) + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
         let fours = (pairs.wrapping_mul(100) + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
-        let value = (fours.wrapping_mul(10_000) + (fours >> 32)) as u32;
-        (self.between(b'0', b'9') == self.all()).then_some(value.into())
+        let value = (fours.wrapping_mul(10_000) + (fours >> 32)) & 0xffff_ffff;
+        (value, self.between(b'0', b'9') == self.all())
     }
 
     /// Whether it is surely a value in its normal spelling: small letters and digits that are
     /// neither a word for missing, such as `nan`, nor a number with zeros in front.
-    #[inline]
-    pub fn is_normal(self) -> bool {
-        let (letters, first) = (self.between(b'a', b'z'), self.word as u8);
-        let may_be_missing = (first == b'n') & (letters == self.all());
-        let is_padded = (first == b'0') & (letters == 0) & (self.length > 1);
+    #[inline(always)]
+    fn is_normal(self) -> bool {
+        let (letters, first) = (self.between(b'a', b'z'), self.word & 0xff);
+        let may_be_missing = (first == u64::from(b'n')) & (letters == self.all());
+        let is_padded = (first == u64::from(b'0')) & (letters == 0) & (self.word > first);
         (letters | self.between(b'0', b'9') == self.all()) & !may_be_missing & !is_padded
     }
 
     /// The top bit of each byte that lies from `low` to `high`.
-    #[inline]
+    #[inline(always)]
     fn between(self, low: u8, high: u8) -> u64 {
-        let at_least = |byte: u8| self.word + ONES * u64::from(0x80 - byte);
+        let at_least = |byte: u8| self.word.wrapping_add(ONES * u64::from(0x80 - byte));
         at_least(low) & !at_least(high + 1) & TOPS
     }
 
-    #[inline]
+    #[inline(always)]
     fn all(self) -> u64 {
-        TOPS >> (64 - 8 * self.length)
+        TOPS >> self.spare
     }
+}
+
+/// Runs an `#[inline(always)]` closure with the processor's widest instructions.
+#[inline(always)]
+pub(super) fn vectorized<R>(body: impl FnOnce() -> R) -> R {
+    pulp::Arch::new().dispatch(body)
 }

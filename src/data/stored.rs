@@ -130,11 +130,8 @@ impl Slot {
         };
         if stored.kind.has_bins() {
             let [mean, deviation] = self.get(archive, "moments")?.try_into().ok()?;
-            column.bins = Some(Bins {
-                bins: self.pairs(archive, "edges", "ranks")?.collect(),
-                mean,
-                deviation,
-            });
+            let bins = self.pairs(archive, "edges", "ranks")?.collect();
+            column.bins = Some(Bins::new(bins, mean, deviation));
         }
         let keeps_case = stored.keeps_case;
         if stored.kind.has_values() && stored.is_keyed {

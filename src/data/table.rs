@@ -9,7 +9,7 @@ use super::cell::{quote, trim};
 use super::column::{Column, Distinct};
 use super::form::Form;
 use super::header::Header;
-use super::short::Short;
+use super::short::Shorts;
 use super::{Corpus, Decimal, Error, Place, Reading, Result};
 
 /// Rows of text cells under named columns, which remember their file and line.
@@ -143,13 +143,18 @@ impl Table {
         trim(&self.text[start as usize..end as usize])
     }
 
-    #[inline]
-    pub(super) fn short(&self, row: usize, column: usize) -> Option<Short> {
-        let [start, end] = self.spans[row * self.distinct.len() + column];
-        Short::new(
-            &self.text.as_bytes()[start as usize..],
-            (end - start) as usize,
-        )
+    /// At most [`Shorts::CELLS`] cells of a column.
+    #[inline(always)]
+    pub(super) fn shorts(&self, rows: Range<usize>, column: usize) -> Shorts {
+        let (width, text, mut shorts) = (self.distinct.len(), self.text.as_bytes(), Shorts::NONE);
+        let rows = self.spans[rows.start * width..rows.end * width].chunks_exact(width);
+        for ((spans, word), length) in rows.zip(&mut shorts.words).zip(&mut shorts.lengths) {
+            let [start, end] = spans[column].map(|offset| offset as usize);
+            if let Some(bytes) = text.get(start..start + 8).and_then(<[u8]>::first_chunk) {
+                (*word, *length) = (u64::from_le_bytes(*bytes), (end - start) as u64);
+            }
+        }
+        shorts
     }
 
     /// The form of the file that `row` came from.

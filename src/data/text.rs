@@ -61,13 +61,13 @@ impl TextWeights {
         size_of_val(&*self.seen) + size_of_val(&*self.ids)
     }
 
-    /// Appends the bag of `text`, sorted by id.
+    /// Appends the bag of `text`, sorted by id. Returns whether it holds any.
     pub fn encode(
         &self,
         text: &str,
         TextBuffers { ngrams, bag }: &mut TextBuffers,
         bags: &mut Bags,
-    ) {
+    ) -> bool {
         ngrams.cut(if is_missing(text) { "" } else { text }, self.kind);
         bag.clear();
         self.weigh(&mut ngrams.words, bag);
@@ -76,6 +76,7 @@ impl TextWeights {
         bag.sort_by_key(|&(id, _)| id);
         let runs = bag.chunk_by(|a, b| a.0 == b.0);
         bags.push(runs.map(|run| (run[0].0, run.iter().map(|&(_, weight)| weight).sum())));
+        !bag.is_empty()
     }
 
     /// Appends one group of n-grams to `bag`, scaled to unit length.

@@ -96,12 +96,12 @@ impl Keying {
     }
 
     /// The same key, for a value that is in its normal spelling.
-    #[inline]
-    pub fn short_key(&self, value: Short) -> i64 {
-        (match value.length {
-            8 => mix(absorb(self.seed, value.word), 0),
-            _ => mix(self.seed, value.word),
-        }) as i64
+    #[inline(always)]
+    pub fn short_key(&self, value: Short) -> u64 {
+        match value.fills_word() {
+            true => mix(absorb(self.seed, value.word), 0),
+            false => mix(self.seed, value.word),
+        }
     }
 }
 

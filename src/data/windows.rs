@@ -5,7 +5,7 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use super::blocks::{Block, count_lines};
+use super::blocks::Block;
 use super::form::{EmptyRows, Form};
 use super::header::Header;
 use super::{Error, Reader, Reading, Result, Table};
@@ -17,7 +17,7 @@ const KEPT_WHOLE: u64 = 8;
 /// By default, windows of long rows grow towards this many, since the first is the sample.
 const WANTED_ROWS: u64 = 1 << 14;
 /// A table of this much text stays in a core's cache while it is encoded.
-const TABLE_BYTES: u64 = 1 << 17;
+const TABLE_BYTES: u64 = 1 << 16;
 
 /// One block.
 #[derive(Clone, Copy)]
@@ -130,7 +130,7 @@ impl Windows {
                 offset,
                 length: block.text.len() as u32,
                 line: block.line,
-                lines: count_lines(block.text) as u32,
+                lines: block.lines as u32,
                 is_open: block.is_open,
                 crc: crc.finalize(),
             });
@@ -211,6 +211,7 @@ impl Windows {
                     text: &text,
                     offset: None,
                     line: extent.line,
+                    lines: extent.lines.into(),
                     is_open: extent.is_open,
                 };
                 form.parse(block, EmptyRows::Skip, &mut table)?;

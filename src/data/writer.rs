@@ -1,11 +1,13 @@
 //! Turning rows into examples. A file's rows and a single row take the same path.
 
-use super::cell::{Meaning, is_missing, trim};
-use super::decimal::{Decimal, Habit, Style};
-use super::encoder::{ColumnEncoder, FIRST_BIN, FIRST_VALUE, MISSING, UNSEEN, Values};
+use std::ops::Range;
+
+use super::cell::trim;
+use super::decimal::{Habit, Style};
+use super::encoder::ColumnEncoder;
+use super::encoding::{Buffers, Outcome, Share};
 use super::form::Form;
-use super::short::Short;
-use super::text::TextBuffers;
+use super::short::{Shorts, vectorized};
 use super::{Bags, DateOrder, Encoder, Error, Examples, Gap, Kind, Place, Result, Table, dates};
 
 /// Collects examples, in buffers that can be used again.
@@ -13,26 +15,20 @@ pub struct Writer {
     encoder: Encoder,
     /// The first id of each field.
     first_ids: Vec<u32>,
-    rows: Rows,
+    /// Where each column's share of an example starts, and then where the example ends.
+    starts: Vec<Position>,
+    examples: Examples,
+    buffers: Buffers,
     /// For each column, its missing and its unseen cells.
     gaps: Vec<[usize; 2]>,
 }
 
-struct Rows {
-    examples: Examples,
-    /// The text column that comes next in this row.
-    next_text: usize,
-    plain: String,
-    spelling: String,
-    text: TextBuffers,
-}
-
-/// What became of one cell. The first two index a column's gaps.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Outcome {
-    Missing,
-    Unseen,
-    Known,
+#[derive(Clone, Copy, Default)]
+struct Position {
+    id: usize,
+    key: usize,
+    number: usize,
+    text: usize,
 }
 
 impl Writer {
@@ -47,16 +43,22 @@ impl Writer {
             texts: vec![Bags::default(); layout.texts.len()],
             gaps: Vec::new(),
         };
+        let mut starts = vec![Position::default()];
+        for (index, column) in encoder.columns.iter().enumerate() {
+            let start = starts[index];
+            starts.push(Position {
+                id: start.id + column.fields().count(),
+                key: start.key + usize::from(column.is_keyed()),
+                number: start.number + column.numbers(),
+                text: start.text + usize::from(column.text.is_some()),
+            });
+        }
         Self {
             encoder: encoder.clone(),
             first_ids: layout.fields.iter().map(|field| field.rows.start).collect(),
-            rows: Rows {
-                examples,
-                next_text: 0,
-                plain: String::new(),
-                spelling: String::new(),
-                text: TextBuffers::default(),
-            },
+            starts,
+            examples,
+            buffers: Buffers::default(),
             gaps: vec![[0; 2]; encoder.columns.len()],
         }
     }
@@ -66,15 +68,20 @@ impl Writer {
         let positions = table.header.find_all(&self.encoder.columns())?;
         for (form, rows) in table.runs() {
             let styles = self.styles(form, &positions);
-            for row in rows {
-                let cell = |column: usize| table.cell(row, positions[column]);
-                let short = |column: usize| table.short(row, positions[column]);
-                self.push(cell, short, |column| styles[column], form.date_order)
-                    .map_err(|column| {
-                        let place = table.place_at(row, positions[column]);
-                        let encoder = &self.encoder.columns[column];
-                        refusal(encoder, styles[column], form, place, cell(column))
-                    })?;
+            for first in rows.clone().step_by(Shorts::CELLS) {
+                let cell = |row, column: usize| table.cell(row, positions[column]);
+                let style = |column| styles[column];
+                let rows = first..rows.end.min(first + Shorts::CELLS);
+                let shorts = Some((table, &positions[..]));
+                let pushed = vectorized(
+                    #[inline(always)]
+                    || self.push(rows, cell, shorts, style, form.date_order),
+                );
+                pushed.map_err(|[row, column]| {
+                    let place = table.place_at(row, positions[column]);
+                    let encoder = &self.encoder.columns[column];
+                    refusal(encoder, styles[column], form, place, cell(row, column))
+                })?;
             }
         }
         Ok(())
@@ -103,12 +110,13 @@ impl Writer {
             });
         }
         let pushed = self.push(
-            |column| trim(cells[column]),
-            |_| None,
+            0..1,
+            |_, column| trim(cells[column]),
+            None,
             |_| Style::POINT,
             None,
         );
-        pushed.map_err(|column| Error::BadCell {
+        pushed.map_err(|[_, column]| Error::BadCell {
             column: self.encoder.columns[column].name.clone(),
             kind: self.encoder.columns[column].kind,
             value: cells[column].into(),
@@ -117,12 +125,12 @@ impl Writer {
 
     /// The examples so far. Their gaps are kept apart, in [`Writer::gaps`].
     pub fn examples(&self) -> &Examples {
-        &self.rows.examples
+        &self.examples
     }
 
     /// Drops the examples, and keeps the count of gaps.
     pub fn clear(&mut self) {
-        self.rows.examples.clear();
+        self.examples.clear();
     }
 
     /// The columns that have had missing or unseen values. Only a model knows which keys it has
@@ -146,158 +154,85 @@ impl Writer {
     pub fn finish(self) -> Examples {
         Examples {
             gaps: self.gaps(&[]),
-            ..self.rows.examples
+            ..self.examples
         }
     }
 
-    /// An error is the column whose cell cannot be read.
+    /// Encodes at most [`Shorts::CELLS`] rows, a column at a time. With the `table` that they are
+    /// in and each column's position there, short cells skip the general rules. An error is the row and the column of the first cell that cannot be read.
+    #[inline(always)]
     fn push<'a>(
         &mut self,
-        cell: impl Fn(usize) -> &'a str,
-        short: impl Fn(usize) -> Option<Short>,
+        mut rows: Range<usize>,
+        cell: impl Fn(usize, usize) -> &'a str,
+        table: Option<(&Table, &[usize])>,
         style: impl Fn(usize) -> Style,
         date_order: Option<DateOrder>,
-    ) -> std::result::Result<(), usize> {
-        let start = self.rows.examples.ids.len();
-        self.rows.next_text = 0;
+    ) -> std::result::Result<(), [usize; 2]> {
+        let (examples, widths) = (&mut self.examples, self.starts[self.gaps.len()]);
+        let first = examples.rows;
+        examples.rows += rows.len();
+        let ids = grow(&mut examples.ids, first..examples.rows, widths.id);
+        let keys = grow(&mut examples.keys, first..examples.rows, widths.key);
+        let numbers = grow(&mut examples.numbers, first..examples.rows, widths.number);
+
+        let mut outcome = Ok(());
         for (index, column) in self.encoder.columns.iter().enumerate() {
-            if short(index)
-                .and_then(|short| self.rows.push_short(column, short))
-                .is_some()
+            let [start, end] = [self.starts[index], self.starts[index + 1]];
+            let mut left = u64::MAX;
+            if let Some((table, positions)) = table
+                && (column.is_keyed() || column.kind == Kind::Number)
             {
-                continue;
+                let shorts = table.shorts(rows.clone(), positions[index]);
+                left = 0;
+                if let Some(keying) = column.keying() {
+                    let examples = keys.chunks_exact_mut(widths.key);
+                    left |= shorts.write_keys(keying, examples.map(|keys| &mut keys[start.key]));
+                }
+                if let Some(bins) = &column.bins {
+                    let ids = ids
+                        .chunks_exact_mut(widths.id)
+                        .map(|ids| &mut ids[start.id]);
+                    let numbers = numbers.chunks_exact_mut(widths.number);
+                    let numbers = numbers.map(|numbers| &mut numbers[start.number..][..2]);
+                    left |= shorts.write_numbers(bins, ids.zip(numbers));
+                }
             }
-            let outcome = self
-                .rows
-                .push_cell(column, cell(index), style(index), date_order)
-                .ok_or(index)?;
-            if outcome != Outcome::Known {
-                self.gaps[index][outcome as usize] += 1;
+            while let at = left.trailing_zeros() as usize
+                && at < rows.len()
+            {
+                left &= left - 1;
+                let share = Share {
+                    ids: &mut ids[at * widths.id..][start.id..end.id],
+                    keys: &mut keys[at * widths.key..][start.key..end.key],
+                    numbers: &mut numbers[at * widths.number..][start.number..end.number],
+                    bags: examples.texts[start.text..end.text].first_mut(),
+                };
+                let (row, buffers) = (rows.start + at, &mut self.buffers);
+                match column.encode(cell(row, index), style(index), date_order, buffers, share) {
+                    Some(Outcome::Known) => {}
+                    Some(gap) => self.gaps[index][gap as usize] += 1,
+                    None => {
+                        // A later column can still hold an earlier fault.
+                        (outcome, rows.end) = (Err([row, index]), row);
+                        break;
+                    }
+                }
             }
         }
-        let examples = &mut self.rows.examples;
-        for (id, first) in examples.ids[start..].iter_mut().zip(&self.first_ids) {
-            *id += first;
+        for ids in ids.chunks_mut(widths.id.max(1)) {
+            for (id, first) in ids.iter_mut().zip(&self.first_ids) {
+                *id += first;
+            }
         }
-        examples.rows += 1;
-        Ok(())
+        outcome
     }
 }
 
-impl Rows {
-    /// What [`Rows::push_cell`] does, for the commonest cells of a large input. `None` does nothing.
-    #[inline(always)]
-    fn push_short(&mut self, column: &ColumnEncoder, cell: Short) -> Option<()> {
-        let key = match &column.values {
-            Some(Values::Keyed(keying)) if cell.is_normal() => Some(keying.short_key(cell)),
-            None if column.kind == Kind::Number => None,
-            _ => return None,
-        };
-        if let Some(bins) = &column.bins {
-            let (bin, numbers) = bins.encode(cell.integer()?)?;
-            self.examples.ids.push(FIRST_BIN + bin);
-            self.examples.numbers.extend_from_slice(&numbers);
-        }
-        if let Some(key) = key {
-            self.examples.keys.push(key);
-        }
-        Some(())
-    }
-
-    /// Appends what one cell gives, with each id counted from the start of its field.
-    fn push_cell(
-        &mut self,
-        column: &ColumnEncoder,
-        cell: &str,
-        style: Style,
-        date_order: Option<DateOrder>,
-    ) -> Option<Outcome> {
-        let examples = &mut self.examples;
-        if let Some(weights) = &column.text {
-            let bags = &mut examples.texts[self.next_text];
-            self.next_text += 1;
-            weights.encode(cell, &mut self.text, bags);
-            return Some(Outcome::of(cell, !bags.get(examples.rows).0.is_empty()));
-        }
-
-        let written = cell;
-        let cell = match column.kind {
-            Kind::Date => cell,
-            // A name never depends on the rows around it.
-            Kind::Category => {
-                column
-                    .decimal
-                    .unwrap_or(Decimal::Point)
-                    .plain(cell, false, &mut self.plain)
-            }
-            _ => style
-                .mark(cell)?
-                .plain(cell, style.has_spaces, &mut self.plain),
-        };
-        let mut outcome = Outcome::Known;
-        if let Some(bins) = &column.bins {
-            let mut parts = [MISSING; 3];
-            let number = match column.kind {
-                Kind::Date if is_missing(cell) => None,
-                Kind::Date => {
-                    let time = dates::read(cell, date_order.or(column.date_order))?;
-                    parts = dates::parts(time).map(|part| FIRST_BIN + part);
-                    Some(dates::seconds(time))
-                }
-                _ => Some(Meaning::of(cell))
-                    .filter(|&m| m != Meaning::Other)?
-                    .number(),
-            };
-            let encoded = number.and_then(|number| bins.encode(number));
-            examples
-                .ids
-                .push(encoded.map_or(MISSING, |(bin, _)| FIRST_BIN + bin));
-            examples.numbers.extend(encoded.unwrap_or_default().1);
-            if column.kind == Kind::Date {
-                examples.ids.extend(parts);
-            }
-            outcome = encoded.map_or(Outcome::Missing, |_| Outcome::Known);
-        }
-        match &column.values {
-            Some(Values::Listed(vocabulary)) => {
-                let mut found = vocabulary.find(cell, &mut self.spelling);
-                if found.is_none()
-                    && column.kind == Kind::Category
-                    && written.contains(['.', ',', ' '])
-                {
-                    // A number that names a category may be written another way than in training.
-                    found = [Decimal::Point, Decimal::Comma].iter().find_map(|mark| {
-                        vocabulary.find(
-                            mark.plain(written, true, &mut self.plain),
-                            &mut self.spelling,
-                        )
-                    });
-                }
-                outcome = Outcome::of(written, found.is_some());
-                let otherwise = if outcome == Outcome::Missing {
-                    MISSING
-                } else {
-                    UNSEEN
-                };
-                examples
-                    .ids
-                    .push(found.map_or(otherwise, |index| FIRST_VALUE + index));
-            }
-            Some(Values::Keyed(keying)) => {
-                let is_missing = is_missing(cell);
-                examples
-                    .keys
-                    .push(keying.key(if is_missing { "" } else { cell }, &mut self.spelling));
-                outcome = if is_missing {
-                    Outcome::Missing
-                } else {
-                    outcome
-                };
-            }
-            None => {}
-        }
-        Some(outcome)
-    }
+/// Makes room for these `rows` at the end of `values`, and returns it.
+fn grow<T: Clone + Default>(values: &mut Vec<T>, rows: Range<usize>, width: usize) -> &mut [T] {
+    values.resize(rows.end * width, T::default());
+    &mut values[rows.start * width..]
 }
 
 /// Why `cell` could not be read.
@@ -310,15 +245,5 @@ fn refusal(column: &ColumnEncoder, style: Style, form: &Form, place: Place, cell
         Kind::Date => Error::NotDate { place, value },
         _ if style.mark(cell).is_none() => Error::UnclearNumber { place, value },
         _ => Error::NotNumber { place, value },
-    }
-}
-
-impl Outcome {
-    fn of(cell: &str, is_known: bool) -> Self {
-        match is_known {
-            true => Self::Known,
-            false if is_missing(cell) => Self::Missing,
-            false => Self::Unseen,
-        }
     }
 }
