@@ -62,7 +62,7 @@ fn a_job_is_handed_over_safely() {
         for job in 1..=2 {
             input.add(1);
             let outputs = [Plain::default(), Plain::default()];
-            pool.run(&|worker| outputs[worker].add(input.get()));
+            pool.run(2, &|worker| outputs[worker].add(input.get()));
             assert!(outputs[0].get() == job && [0, job].contains(&outputs[1].get()));
             HELPED.fetch_or(outputs[1].get() > 0, Relaxed);
         }

@@ -7,7 +7,7 @@
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
 use super::sync::{
-    Arc, AtomicBool, AtomicU64, Mutex, UnsafeCell, spin_briefly, spin_until, thread,
+    Arc, AtomicBool, AtomicU64, AtomicUsize, Mutex, UnsafeCell, spin_briefly, spin_until, thread,
 };
 use crate::{Error, Result};
 
@@ -22,6 +22,8 @@ type Job<'a> = &'a (dyn Fn(usize) + Sync);
 struct Shared {
     state: AtomicU64,
     job: UnsafeCell<Job<'static>>,
+    /// The workers from this number on go to sleep, and leave their cores to other threads.
+    wanted: AtomicUsize,
     stop: AtomicBool,
 }
 
@@ -41,6 +43,7 @@ impl Pool {
         let shared = Shared {
             state: AtomicU64::new(0),
             job: UnsafeCell::new(&|_| {}),
+            wanted: AtomicUsize::new(threads),
             stop: AtomicBool::new(false),
         };
         let mut pool = Self {
@@ -69,9 +72,9 @@ impl Pool {
         self.workers.len() + 1
     }
 
-    /// Runs `job` here, and on each worker that comes in time. If another thread has the workers,
-    /// none comes.
-    pub(super) fn run(&self, job: Job) {
+    /// Runs `job` here, and on each of the first `threads` workers that comes in time. If another
+    /// thread has the workers, none comes.
+    pub(super) fn run(&self, threads: usize, job: Job) {
         let Ok(_turn) = self.turn.try_lock() else {
             return job(0);
         };
@@ -80,10 +83,12 @@ impl Pool {
         self.shared
             .job
             .with_mut(|slot| unsafe { *slot = std::mem::transmute::<Job, Job<'static>>(job) });
+        self.shared.wanted.store(threads, Relaxed);
         let _close = Close(state);
         state.fetch_add(NEXT_JOB | OPEN, Release);
         self.workers
             .iter()
+            .take(threads - 1)
             .for_each(|worker| worker.thread().unpark());
         job(0);
     }
@@ -102,7 +107,9 @@ impl Shared {
     fn serve(&self, worker: usize) {
         let mut last = 0;
         while !self.stop.load(Relaxed) {
-            let is_new = || self.state.load(Relaxed) / NEXT_JOB != last;
+            let is_new = || {
+                self.state.load(Acquire) / NEXT_JOB != last && worker < self.wanted.load(Relaxed)
+            };
             spin_briefly(|| is_new() || self.stop.load(Relaxed));
             if !is_new() {
                 thread::park();

@@ -46,6 +46,8 @@ impl Arena {
 pub(crate) struct ParallelExecutor {
     pub program: Program,
     pub pool: Option<Arc<Pool>>,
+    /// How many of the pool's threads the next step may use. It is at least one.
+    pub threads: usize,
     pub place: Place,
     /// In place of the workers, on a GPU.
     replay: Option<Replay>,
@@ -99,6 +101,7 @@ impl ParallelExecutor {
         };
         Ok(Self {
             pool,
+            threads: program.threads,
             place: settings.place,
             replay,
             fetches,

@@ -11,7 +11,9 @@ use crate::tensor::random::Draws;
 
 impl ParallelExecutor {
     pub(super) fn run_tasks(&self, frame: &Frame) -> Outcome {
-        let worthwhile = || !self.poison && self.program.is_worth_sharing(|dim| frame.size(dim));
+        let worthwhile = || {
+            self.threads > 1 && !self.poison && self.program.is_worth_sharing(|dim| frame.size(dim))
+        };
         match (&self.pool, self.shuffle) {
             (_, Some(seed)) => self.run_shuffled(frame, Draws::new(seed).keyed(frame.inputs.step)),
             (Some(pool), _) if worthwhile() => match self.run_shared(pool, frame) {
@@ -56,7 +58,7 @@ impl ParallelExecutor {
 
     fn run_shared(&self, pool: &Pool, frame: &Frame) -> Outcome {
         let (failed, first_failure) = (AtomicBool::new(false), Mutex::new(None));
-        pool.run(&|index| {
+        pool.run(self.threads, &|index| {
             if let Err(failure) = self.walk(index, frame, &failed) {
                 failed.store(true, Relaxed);
                 first_failure

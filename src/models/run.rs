@@ -242,11 +242,15 @@ impl<'a> Run<'a> {
         let left = &order[self.state.windows..];
         let waited = training
             .supply
-            .each(&training.design, left, |window, dataset| {
+            .each(&training.design, left, |window, dataset, loaders| {
                 let [mut rows, _] = training.split(window, dataset, holds_out);
                 training.rng([2, epoch, window]).shuffle(&mut rows);
                 let mut rest = &rows[self.state.rows..];
                 while !rest.is_empty() {
+                    // A worker that shares its core with a loader would hold up every step.
+                    learner
+                        .trainer
+                        .limit_threads(training.recipe.threads - loaders());
                     let ([loss, weight], state) =
                         (learner.step(dataset, &mut rest)?, &mut self.state);
                     state.sums = [state.sums[0] + loss, state.sums[1] + weight];
@@ -276,7 +280,7 @@ impl<'a> Run<'a> {
         let windows = Vec::from_iter(0..training.supply.windows.count().min(HELD_OUT_WINDOWS));
         self.waited += training
             .supply
-            .each(&training.design, &windows, |window, dataset| {
+            .each(&training.design, &windows, |window, dataset, _| {
                 scorer.tally(
                     dataset,
                     &training.split(window, dataset, true)[1],

@@ -19,15 +19,18 @@ pub(super) struct Supply {
 }
 
 impl Supply {
-    /// Calls `each` with the windows of `order` in turn. Returns how long it waited for them.
+    /// Calls `each` with the windows of `order` in turn, and with a count of the loaders that are still
+    /// at work. Returns how long it waited for the windows.
     pub fn each(
         &self,
         design: &Design,
         order: &[usize],
-        mut each: impl FnMut(usize, &Dataset) -> Result<()>,
+        mut each: impl FnMut(usize, &Dataset, &dyn Fn() -> usize) -> Result<()>,
     ) -> Result<Duration> {
         if let Some(whole) = &self.whole {
-            order.iter().try_for_each(|&window| each(window, whole))?;
+            order
+                .iter()
+                .try_for_each(|&window| each(window, whole, &|| 0))?;
             return Ok(Duration::ZERO);
         }
         let load = |window| {
@@ -54,7 +57,13 @@ impl Supply {
                     None => load(window)?,
                 };
                 waited += since.elapsed();
-                each(window, &dataset)?;
+                let busy = || {
+                    loading
+                        .iter()
+                        .filter(|loader| !loader.is_finished())
+                        .count()
+                };
+                each(window, &dataset, &busy)?;
             }
             Ok(waited)
         })

@@ -187,14 +187,11 @@ impl Training {
 
     /// The runtime's settings, with no more threads than a step can keep busy.
     pub(super) fn settings(&self) -> Settings {
-        // A linear model's steps are little more work than reading their rows.
-        let is_linear = matches!(self.design.architecture, Architecture::Linear);
-        let free = self.recipe.threads - if is_linear { self.supply.loaders } else { 0 };
         let work = self.batch.max_rows * self.row_bytes * self.design.head.scores();
         Settings {
             seed: self.recipe.seed,
             place: self.recipe.place,
-            threads: free.min(1 + work / BYTES_FOR_A_THREAD),
+            threads: self.recipe.threads.min(1 + work / BYTES_FOR_A_THREAD),
             ..Settings::default()
         }
     }

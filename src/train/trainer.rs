@@ -111,6 +111,12 @@ impl Trainer {
         outcome.map_err(Failure::raise)
     }
 
+    /// Lets the next steps use fewer threads than were planned, while the caller's own are busy.
+    #[cfg(feature = "models")]
+    pub(crate) fn limit_threads(&mut self, threads: usize) {
+        self.executor.threads = threads.clamp(1, self.executor.program.threads);
+    }
+
     pub(super) fn loss(&self) -> Result<f64> {
         Ok(self.executor.outputs().values(self.fetched)?[0])
     }
