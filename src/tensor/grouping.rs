@@ -10,6 +10,7 @@ pub(crate) fn bits_below(count: usize) -> u32 {
 
 /// Sorts `entries` by their rows, all below `height`, and keeps the order within a row. `spare` is
 /// working space of the same length, which is less than 2^32.
+#[inline(always)]
 pub(crate) fn sort_by_row<E: Copy>(
     entries: &mut [E],
     spare: &mut [E],

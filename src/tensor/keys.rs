@@ -2,6 +2,7 @@
 //!
 //! It lives in one run of words: the slots in use, the slots taken so far in this step, each slot's
 //! key, and then a hash table with linear probing. A cell there is a key and one more than its slot.
+//! A probe starts at the start of a cache line, so most keys are found by comparing one line whole.
 
 use super::random::mix;
 use crate::device::{Span, prefetch};
@@ -12,6 +13,9 @@ pub(crate) const TAKEN: usize = 1;
 
 /// What a key that has no row is looked up as.
 pub(crate) const NO_SLOT: i64 = -1;
+
+/// The words in a cache line.
+const LINE: usize = 8;
 
 /// Spreads a hash evenly over `0..count`.
 #[inline(always)]
@@ -29,18 +33,17 @@ pub(crate) struct KeyIndex<'a> {
 impl<'a> KeyIndex<'a> {
     /// A third of the cells stay empty, so that probes are short and always end.
     pub(crate) fn words(capacity: usize) -> usize {
-        capacity.saturating_mul(4).saturating_add(HEADER_WORDS + 4)
+        capacity.saturating_mul(4).saturating_add(3 * LINE)
     }
 
     /// Zeroed words are an empty index.
     pub(crate) fn new(words: Span<'a, i64>) -> Self {
         let capacity = (words.len() - Self::words(0)) / 4;
-        // Cells start on an even word, so that none spans two cache lines.
-        let cells = words.skip((HEADER_WORDS + capacity).next_multiple_of(2));
+        let cells = words.skip((HEADER_WORDS + capacity).next_multiple_of(LINE));
         Self {
             header: words.part(0, HEADER_WORDS),
             keys: words.part(HEADER_WORDS, capacity),
-            cells: cells.part(0, cells.len() / 2 * 2),
+            cells: cells.part(0, cells.len() / LINE * LINE),
         }
     }
 
@@ -52,37 +55,43 @@ impl<'a> KeyIndex<'a> {
         self.header.get(TAKEN) as usize
     }
 
+    /// Where the probe for `key` starts.
     #[inline(always)]
     fn home(self, key: i64) -> usize {
-        2 * scaled(mix(key as u64), self.cells.len() / 2)
+        LINE * scaled(mix(key as u64), self.cells.len() / LINE)
     }
 
-    /// Asks for the cell of a key some way after `position`, so that many cache misses overlap.
+    /// Asks for the lines that a probe is likely to reach.
     #[inline(always)]
-    pub(crate) fn prefetch_after(self, keys: &[i64], position: usize) {
-        if let Some(key) = keys.get(position + 48) {
-            self.prefetch(*key);
-        }
+    fn prefetch(self, home: usize) {
+        prefetch(self.cells.as_ptr().wrapping_add(home));
+        prefetch(self.cells.as_ptr().wrapping_add(home + LINE));
     }
 
+    /// The slot of `key`, if its cell is in the first line of its probe. This never branches.
     #[inline(always)]
-    pub(crate) fn prefetch(self, key: i64) {
-        // The second is the next line only if the probe is likely to reach that.
-        let home = self.cells.as_ptr().wrapping_add(self.home(key));
-        prefetch(home);
-        prefetch(home.wrapping_add(2));
+    fn slot_at_home(self, key: i64, home: usize) -> i64 {
+        let cells = self.cells.part(home, LINE).as_slice().as_chunks().0;
+        let matching = |[held, slot]: &[i64; 2]| slot & -i64::from(*held == key);
+        cells.iter().map(matching).sum::<i64>() + NO_SLOT
     }
 
     /// The cell that holds `key`, or else the empty one that would.
     #[inline(always)]
-    fn cell(self, key: i64) -> Span<'a, i64> {
-        let mut at = self.home(key);
+    fn cell(self, key: i64, mut home: usize) -> Span<'a, i64> {
         loop {
-            let cell = self.cells.part(at, 2);
-            if (cell.get(1) == 0) | (cell.get(0) == key) {
-                return cell;
+            let cells = self.cells.part(home, LINE).as_slice().as_chunks().0;
+            let ends = |[held, slot]: &[i64; 2]| u32::from((*slot == 0) | (*held == key));
+            let ends = cells
+                .iter()
+                .rev()
+                .fold(0, |mask, cell| mask << 1 | ends(cell));
+            if ends != 0 {
+                return self
+                    .cells
+                    .part(home + 2 * ends.trailing_zeros() as usize, 2);
             }
-            at = self.next(at);
+            home = self.next(home + LINE - 2);
         }
     }
 
@@ -102,8 +111,8 @@ impl<'a> KeyIndex<'a> {
 
     /// The key's slot. A key that has none takes the next free one, if it `is_admitted`.
     #[inline(always)]
-    pub(crate) fn slot(self, key: i64, is_admitted: impl FnOnce() -> bool) -> i64 {
-        let cell = self.cell(key);
+    fn slot(self, key: i64, home: usize, is_admitted: impl FnOnce() -> bool) -> i64 {
+        let cell = self.cell(key, home);
         if cell.get(1) == 0 && self.taken() < self.keys.len() && is_admitted() {
             let slot = self.taken();
             self.keys.set(slot, key);
@@ -112,6 +121,45 @@ impl<'a> KeyIndex<'a> {
             cell.set(1, slot as i64 + 1);
         }
         cell.get(1) + NO_SLOT
+    }
+
+    /// Tells `found` the slot at each position of `keys`, perhaps after first telling it [`NO_SLOT`].
+    /// Keys that have none take the next free ones in order, if they are admitted.
+    #[inline(always)]
+    pub(crate) fn find_all(
+        self,
+        keys: &[i64],
+        padding: Option<i64>,
+        is_admitted: impl Fn(i64) -> bool,
+        mut found: impl FnMut(usize, i64),
+    ) {
+        // One stretch is fetched while the one before it is read, so that cache misses overlap.
+        const STRETCH: usize = 64;
+        let (mut homes, mut later, mut missed) = ([0; STRETCH], [0; STRETCH], [0; STRETCH]);
+        for (home, key) in homes.iter_mut().zip(keys) {
+            *home = self.home(*key);
+            self.prefetch(*home);
+        }
+        for (stretch, first) in keys.chunks(STRETCH).zip((0..).step_by(STRETCH)) {
+            for (home, key) in later.iter_mut().zip(&keys[first + stretch.len()..]) {
+                *home = self.home(*key);
+            }
+            // Which keys are new is unpredictable, so they are only listed here.
+            let mut misses = 0;
+            for (at, &key) in stretch.iter().enumerate() {
+                self.prefetch(later[at]);
+                let is_padding = Some(key) == padding;
+                let slot = self.slot_at_home(key, homes[at]);
+                found(first + at, if is_padding { NO_SLOT } else { slot });
+                missed[misses % STRETCH] = at;
+                misses += usize::from((slot == NO_SLOT) & !is_padding);
+            }
+            for &at in &missed[..misses] {
+                let key = stretch[at];
+                found(first + at, self.slot(key, homes[at], || is_admitted(key)));
+            }
+            homes = later;
+        }
     }
 
     pub(crate) fn keep_taken(self) {

@@ -127,10 +127,7 @@ impl Store {
         }
         let index = index_in(&mut self.blocks[block]);
         index.truncate(0);
-        for (position, key) in keys.iter().enumerate() {
-            index.prefetch_after(keys, position);
-            index.slot(*key, || true);
-        }
+        index.find_all(keys, None, |_| true, |_, _| {});
         index.keep_taken();
     }
 

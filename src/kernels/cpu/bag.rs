@@ -16,8 +16,10 @@ use crate::kernels::frame::Tiling;
 use crate::kernels::{Context, Frame, Scratch, ScratchSize, View};
 use crate::{DType, Result};
 
-/// Rows are requested this far ahead, so that many cache misses overlap.
-const LOOK_AHEAD: usize = 32;
+/// Rows are requested this far ahead, so that many cache misses overlap. Narrow ones take less time to add.
+fn look_ahead(width: usize) -> usize {
+    if width < 16 { 128 } else { 32 }
+}
 
 /// A table of this many elements stays in the cache, so asking for its rows is wasted.
 const SMALL_TABLE: usize = 1 << 15;
@@ -125,7 +127,7 @@ impl<'a, T: Real, E: Table<'a, T>> Rows<'a, T> for TableRows<'a, T, E> {
 
     #[inline(always)]
     fn look_ahead(&self, position: usize) {
-        self.prefetch(position + LOOK_AHEAD);
+        self.prefetch(position + look_ahead(self.width));
     }
 }
 
@@ -178,7 +180,7 @@ impl<T: Real> Bag<T> {
         let positions = ids.start(bags.start)..ids.start(bags.end);
         positions
             .clone()
-            .take(LOOK_AHEAD)
+            .take(look_ahead(width))
             .for_each(|position| rows.prefetch(position));
         ids.check_ids(positions, height, &self.label)?;
         let result = frame.span(&self.result);

@@ -4,7 +4,10 @@
 //! for each id, with its row above its number, sorted. The second has, as `u32`s, where each distinct
 //! row's entries start, and then where the last ends.
 
+use pulp::Simd;
+
 use super::ids::IdViews;
+use super::instruction_set::VectorKernel;
 use crate::device::Span;
 use crate::graph::ir::Node;
 use crate::graph::op::{BagForm, Grouping, Pooling};
@@ -41,8 +44,13 @@ impl Group {
     }
 }
 
-impl Kernel for Group {
-    fn run(&self, _: usize, frame: &Frame, _: Scratch) -> Result<()> {
+impl VectorKernel for Group {
+    fn tiles(&self, _: &Frame) -> usize {
+        1
+    }
+
+    #[inline(always)]
+    fn run<S: Simd>(&self, _: S, _: usize, frame: &Frame, _: Scratch) -> Result<()> {
         let (halves, shift) = index_parts(frame, &self.index);
         let [entries, spare] = halves.map(Span::into_mut_slice);
         let height = frame.size(self.height);
@@ -50,9 +58,21 @@ impl Kernel for Group {
         for lookup in &self.lookups {
             let ids = lookup.read(frame);
             ids.check_ids(0..ids.ids.len(), height, &self.label)?;
-            for (id, number) in ids.ids.iter().zip(first..) {
-                entries[count] = (*id as u64) << shift | number;
-                count += usize::from(Some(*id) != ids.padding);
+            let numbered = ids.ids.iter().zip(first..);
+            let entry = |(id, number): (&i64, u64)| (*id as u64) << shift | number;
+            if ids
+                .padding
+                .is_some_and(|padding| ids.ids.contains(&padding))
+            {
+                for (id, number) in numbered {
+                    entries[count] = entry((id, number));
+                    count += usize::from(Some(*id) != ids.padding);
+                }
+            } else {
+                for (to, id) in entries[count..].iter_mut().zip(numbered) {
+                    *to = entry(id);
+                }
+                count += ids.ids.len();
             }
             first += ids.ids.len() as u64;
         }

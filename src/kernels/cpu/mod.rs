@@ -62,7 +62,9 @@ pub(super) fn lower(context: &Context, node: &Node, workspace: usize) -> Result<
         Op::Offsets(_) => Box::new(group::Offsets::new(context, node)),
         Op::Slots(keying) => slots::Slots::new(context, node, keying).on(context.instruction_set),
         Op::Sight(paddings) => Box::new(slots::Sight::new(context, node, paddings)),
-        Op::Group(grouping) => Box::new(group::Group::new(context, node, grouping)?),
+        Op::Group(grouping) => {
+            group::Group::new(context, node, grouping)?.on(context.instruction_set)
+        }
         Op::Custom(operator) => Box::new(custom::Custom::new(context, node, operator)),
         _ if dtype == DType::F32 => return Ok(lower_real::<f32>(context, node, workspace)),
         _ => return Ok(lower_real::<f64>(context, node, workspace)),

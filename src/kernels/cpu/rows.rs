@@ -23,7 +23,8 @@ use crate::{Dim, Result};
 struct Lookup<'a, T> {
     /// The number of its first id.
     first: u32,
-    bag_length: u32,
+    /// `u64::MAX` over the length of a bag, since a product is far quicker than a quotient.
+    per_bag: u64,
     gradient: Span<'a, T>,
     pitch: usize,
     bag_of: Option<&'a [i64]>,
@@ -56,7 +57,7 @@ impl RowViews {
             end += frame.size(views.ids) as u32;
             Lookup {
                 first,
-                bag_length: frame.size(views.bag_length) as u32,
+                per_bag: u64::MAX / frame.size(views.bag_length).max(1) as u64,
                 gradient: frame.span(&views.gradient),
                 pitch: frame.size(views.gradient.strides[0]),
                 bag_of: views
@@ -89,10 +90,9 @@ impl<'a, T: Real> Rows<'a, T> for RowSums<'a, T> {
             all => &all[all.partition_point(|lookup| lookup.first <= number) - 1],
         };
         let position = number - lookup.first;
-        let bag = match (lookup.bag_of, lookup.bag_length) {
-            (Some(bag_of), _) => bag_of[position as usize] as usize,
-            (None, 1) => position as usize,
-            (None, length) => (position / length) as usize,
+        let bag = match lookup.bag_of {
+            Some(bag_of) => bag_of[position as usize] as usize,
+            None => (((u128::from(position) + 1) * u128::from(lookup.per_bag)) >> 64) as usize,
         };
         let weight = lookup
             .weights
@@ -140,15 +140,16 @@ impl<T: Real> RowSums<'_, T> {
     /// writes each sum down as it grows.
     #[inline(always)]
     fn write_numbers(&self, indices: Range<usize>, to: Span<T>) {
-        let (mut index, mut sum) = (indices.start, T::zero());
+        let (mut place, mut previous, mut sum) = (usize::MAX, u64::MAX, T::zero());
         for entry in self.starts[indices.start] as usize..self.starts[indices.end] as usize {
+            let row = self.entries[entry] & !self.number_mask;
+            let is_new = std::mem::replace(&mut previous, row) != row;
+            place = place.wrapping_add(usize::from(is_new));
+            sum = std::hint::select_unpredictable(is_new, T::zero(), sum);
             if let Some((term, factor)) = self.row(entry, 0, 1) {
                 sum = term.get(0).mul_add(factor, sum);
             }
-            to.set(index - indices.start, sum);
-            let is_last = self.starts[index + 1] as usize == entry + 1;
-            sum = std::hint::select_unpredictable(is_last, T::zero(), sum);
-            index += usize::from(is_last);
+            to.set(place, sum);
         }
     }
 

@@ -105,16 +105,12 @@ impl VectorKernel for Slots {
             ..
         } = self.keying;
         let first_new = index.taken();
-        for (position, (&key, slot)) in keys.iter().zip(slots).enumerate() {
-            index.prefetch_after(keys, position);
-            let is_admitted =
-                || inserts && sightings.is_none_or(|seen| seen.count(key) >= admit_after);
-            *slot = if Some(key) == padding {
-                NO_SLOT
-            } else {
-                index.slot(key, is_admitted)
-            };
-        }
+        index.find_all(
+            keys,
+            padding,
+            |key| inserts && sightings.is_none_or(|seen| seen.count(key) >= admit_after),
+            |position, slot| slots[position] = slot,
+        );
         match self.table.dtype {
             _ if !inserts => {}
             DType::F16 => self.draw::<f16>(frame, index, first_new),

@@ -4,12 +4,12 @@ struct KeyIndex {
     i64* words;
     u64 length;
 
-    INLINE u64 capacity() const { return (length - 6) / 4; }
+    INLINE u64 capacity() const { return (length - 24) / 4; }
     INLINE i64& taken() const { return words[1]; }
     INLINE i64* keys() const { return words + 2; }
-    INLINE u64 first_cell() const { return (capacity() + 3) / 2 * 2; }
-    INLINE u64 cells() const { return (length - first_cell()) / 2; }
-    INLINE u64 home(i64 key) const { return __umul64hi(mix(key), cells()); }
+    INLINE u64 first_cell() const { return (capacity() + 9) / 8 * 8; }
+    INLINE u64 cells() const { return (length - first_cell()) / 8 * 4; }
+    INLINE u64 home(i64 key) const { return 4 * __umul64hi(mix(key), cells() / 4); }
     INLINE u64 next(u64 at) const { return at + 1 == cells() ? 0 : at + 1; }
     // A key, and one more than its slot.
     INLINE i64* cell(u64 at) const { return words + first_cell() + 2 * at; }
