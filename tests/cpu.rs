@@ -176,6 +176,113 @@ fn joined_sums_change_no_bit() {
     }
 }
 
+#[test]
+#[ignore = "RFC 0007"]
+fn rows_take_one_pass() {
+    let g = Graph::new();
+    let (x, row) = (
+        g.input("x", DType::F32, [500, 300]),
+        g.input("row", DType::F32, [300]),
+    );
+    let weights = Weights::new(&g, 0).unwrap();
+    let own = (x - x.mean_axis(1).unsqueeze(1)).tanh() / x.abs().max_axis(1).unsqueeze(1);
+    for y in [
+        nn::softmax(x),
+        nn::log_softmax(x),
+        nn::layer_norm(x, row, row, 1e-5),
+        nn::normalize(x),
+        own,
+    ] {
+        let text = Predictor::new([y], &weights).unwrap().text();
+        assert_eq!(
+            text.lines()
+                .filter(|line| !line.contains("= input"))
+                .count(),
+            2,
+            "{text}"
+        );
+    }
+    let losses = nn::softmax_loss(x, g.input("class", DType::I64, [500]));
+    let predictor = Predictor::new([losses], &weights).unwrap();
+    assert!(
+        predictor.plan().activations < 500 * 300,
+        "{}",
+        predictor.plan()
+    );
+}
+
+#[test]
+#[ignore = "RFC 0007"]
+fn fused_rows_change_no_bit() {
+    let shapes = [
+        (0, 3),
+        (3, 0),
+        (5, 1),
+        (700, 2),
+        (700, 13),
+        (90, 100),
+        (40, 128),
+        (9, 1030),
+        (3, 8192),
+    ];
+    for ((rows, width), dtype) in shapes
+        .into_iter()
+        .zip([DType::F32, DType::F64].into_iter().cycle())
+    {
+        let g = Graph::new();
+        let (batch, length) = (
+            g.symbol("rows", 700),
+            g.symbol("width", width + 1 - width / 8192),
+        );
+        let row = g.input("row", DType::F32, [length]).cast(dtype);
+        let x = g
+            .input("x", DType::F32, [2.into(), length, batch])
+            .cast(dtype)
+            .transpose(1, 2);
+        let x = x * g.parameter_as(dtype, "factor", [1], scull::Init::Constant(3.0));
+        let column = g.input("column", DType::F32, (batch, 1)).cast(dtype);
+        let normed = nn::layer_norm(x, row, row, 1e-5);
+        let results = [
+            nn::softmax(normed) * column,
+            nn::rms_norm(normed.transpose(0, 1), row, 1e-5).transpose(0, 1) + x,
+            (x.exp().sum_axis(-1).unsqueeze(-1) * column).tanh(),
+            nn::log_softmax(row) * row.mean_axis(0).unsqueeze(0),
+        ];
+        let loss = results
+            .iter()
+            .map(|y| y.square().sum())
+            .reduce(|a, b| a + b)
+            .unwrap();
+        let data = [
+            (
+                "x",
+                Tensor::new([2, width, rows], &wave(2 * rows * width, 1)),
+            ),
+            ("row", Tensor::new([width], &wave(width, 2))),
+            ("column", Tensor::new([rows, 1], &wave(rows, 3))),
+        ]
+        .map(|(name, tensor)| (name, tensor.unwrap()));
+        let feeds = data.each_ref().map(|(name, tensor)| feed(name, tensor));
+        for instruction_set in InstructionSet::available() {
+            let [joined, apart] = [true, false].map(|fuse| {
+                let settings = Settings {
+                    fuse,
+                    instruction_set,
+                    poison: true,
+                    ..Settings::default()
+                };
+                let builder = scull::Trainer::builder(loss, scull::optim::Sgd::new(0.1));
+                let mut trainer = builder.fetch(results).settings(settings).build().unwrap();
+                assert_eq!(trainer.text().contains("row_max"), fuse);
+                trainer.step(&feeds).unwrap();
+                let outputs = [0, 1, 2, 3].map(|index| trainer.outputs().tensor(index).unwrap());
+                (outputs, trainer.weights().get("factor").unwrap())
+            });
+            assert!(joined == apart, "{rows} x {width} on {instruction_set}");
+        }
+    }
+}
+
 /// In one chain, every term after the first would round away.
 fn assert_long_sums_keep_small_terms(settings: &Settings) {
     const TERMS: usize = 1 << 18;
