@@ -59,7 +59,7 @@ fn input(g: &Graph) -> Variable<'_> {
 #[test]
 fn chains_run_in_place() {
     let g = Graph::new();
-    let chain = (0..5).fold(input(&g).exp(), |x, _| x / x.sum_axis(1).unsqueeze(1));
+    let chain = (0..5).fold(input(&g).exp(), |x, _| x / x.sum_axis(0));
     let mebibytes = |in_place| {
         plan_of(
             chain,

@@ -177,7 +177,6 @@ fn joined_sums_change_no_bit() {
 }
 
 #[test]
-#[ignore = "RFC 0007"]
 fn rows_take_one_pass() {
     let g = Graph::new();
     let (x, row) = (
@@ -212,7 +211,6 @@ fn rows_take_one_pass() {
 }
 
 #[test]
-#[ignore = "RFC 0007"]
 fn fused_rows_change_no_bit() {
     let shapes = [
         (0, 3),

@@ -117,8 +117,15 @@ impl<'g> Variable<'g> {
     /// For each of these classes, a new last axis that is 1 at the class and 0 elsewhere.
     #[track_caller]
     pub fn one_hot(self, classes: impl Into<Dim>) -> Self {
-        self.widened()
-            .then(Op::OneHot(classes.into(), self.graph.dtype()))
+        let [own, all] = self.beside_classes(classes.into(), self.graph.dtype());
+        own.equal(all)
+    }
+
+    /// As floats: these classes with a new last axis, and all `count` classes.
+    #[track_caller]
+    pub(crate) fn beside_classes(self, count: Dim, dtype: DType) -> [Self; 2] {
+        let own = self.widened().then(Op::Class(count, dtype));
+        [own.unsqueeze(-1), self.graph.positions(count).cast(dtype)]
     }
 
     /// The whole tensor that rows stand for. A dense value is returned as it is.

@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 use std::fmt;
 
+use super::Dim;
 use super::ir::{Ir, Value};
-use super::op::{Op, Source};
+use super::op::{Op, Reduction, Source};
 use super::scalar::{Binary, Unary};
 
 /// Operands are the indices of earlier terms.
@@ -14,15 +15,15 @@ pub(crate) enum Term {
     Constant(f64),
     Unary(Unary, usize),
     Binary(Binary, usize, usize),
-    /// The sum of a term's row, in each position of that row.
-    RowSum(usize),
+    /// The sum or the maximum of a term's row, in each position of that row.
+    Fold(Reduction, usize),
 }
 
 impl Term {
     pub(crate) fn operands(self) -> impl Iterator<Item = usize> {
         let operands = match self {
             Self::Argument(_) | Self::Constant(_) => [None, None],
-            Self::Unary(_, x) | Self::RowSum(x) => [Some(x), None],
+            Self::Unary(_, x) | Self::Fold(_, x) => [Some(x), None],
             Self::Binary(_, a, b) => [Some(a), Some(b)],
         };
         operands.into_iter().flatten()
@@ -30,6 +31,34 @@ impl Term {
 
     pub(crate) fn is_computed(self) -> bool {
         self.operands().next().is_some()
+    }
+
+    /// The same term, for a formula in which each operand has moved.
+    pub(crate) fn renumbered(self, new: impl Fn(usize) -> usize) -> Self {
+        match self {
+            Self::Argument(_) | Self::Constant(_) => self,
+            Self::Unary(op, x) => Self::Unary(op, new(x)),
+            Self::Binary(op, a, b) => Self::Binary(op, new(a), new(b)),
+            Self::Fold(reduction, x) => Self::Fold(reduction, new(x)),
+        }
+    }
+}
+
+/// What a term has one value for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Rate {
+    Once,
+    Row,
+    Element,
+}
+
+impl Rate {
+    pub(crate) fn of(shape: &[Dim]) -> Self {
+        match shape.last() {
+            None => Self::Once,
+            Some(&Dim::ONE) => Self::Row,
+            Some(_) => Self::Element,
+        }
     }
 }
 
@@ -51,16 +80,19 @@ impl Formula {
     /// Follows `results` back through the values that are `inside`. Any other value that it meets
     /// is an argument, and is added to `arguments` unless it is there already.
     ///
-    /// Fails with the first inside value that no term can express.
+    /// Fails with the first inside value that no term can express. With `folds`, the caller has checked
+    /// that each inside reduction is of a last axis, which each inside reshape puts back.
     pub(crate) fn trace(
         ir: &Ir,
         results: &[Value],
         inside: &dyn Fn(Value) -> bool,
+        folds: bool,
         arguments: &mut Vec<Value>,
     ) -> Result<Self, Value> {
         let mut tracer = Tracer {
             ir,
             inside,
+            folds,
             arguments,
             terms: Vec::new(),
             traced: HashMap::new(),
@@ -72,16 +104,40 @@ impl Formula {
         })
     }
 
-    pub(crate) fn has_row_sum(&self) -> bool {
-        self.terms
-            .iter()
-            .any(|term| matches!(term, Term::RowSum(_)))
+    pub(crate) fn has_fold(&self) -> bool {
+        self.terms.iter().any(|term| matches!(term, Term::Fold(..)))
+    }
+
+    /// Each term's rate, given those of the arguments. Nothing is computed only once.
+    pub(crate) fn rates(&self, arguments: &[Rate]) -> Vec<Rate> {
+        let mut rates = Vec::new();
+        for term in &self.terms {
+            rates.push(match (term, term.operands().map(|x| rates[x]).max()) {
+                (Term::Argument(index), _) => arguments[*index],
+                (Term::Constant(_), _) => Rate::Once,
+                (Term::Fold(..), _) | (_, Some(Rate::Row)) => Rate::Row,
+                _ => Rate::Element,
+            });
+        }
+        rates
+    }
+
+    /// About how many passes over memory an element's arithmetic is worth. It is at least one.
+    pub(crate) fn cost(&self) -> usize {
+        let additions = self.terms.iter().map(|term| match term {
+            Term::Argument(_) | Term::Constant(_) => 0,
+            Term::Unary(Unary::Exp | Unary::Ln | Unary::Ln1p | Unary::Tanh, _) => 16,
+            Term::Unary(Unary::Sqrt, _) | Term::Binary(Binary::Div, ..) | Term::Fold(..) => 4,
+            _ => 1,
+        });
+        1 + additions.sum::<usize>() / 8
     }
 }
 
 struct Tracer<'a> {
     ir: &'a Ir,
     inside: &'a dyn Fn(Value) -> bool,
+    folds: bool,
     arguments: &'a mut Vec<Value>,
     terms: Vec<Term>,
     traced: HashMap<Value, usize>,
@@ -107,7 +163,11 @@ impl Tracer<'_> {
             (_, Op::Binary(op)) => {
                 Term::Binary(*op, self.term(node.inputs[0])?, self.term(node.inputs[1])?)
             }
-            (_, Op::RowSum) => Term::RowSum(self.term(node.inputs[0])?),
+            (_, Op::RowSum) => Term::Fold(Reduction::Sum, self.term(node.inputs[0])?),
+            (_, Op::Reduce(reduction, _)) if self.folds => {
+                Term::Fold(*reduction, self.term(node.inputs[0])?)
+            }
+            (_, Op::Reshape(_)) if self.folds => return self.term(node.inputs[0]),
             (_, Op::Broadcast(_) | Op::WithGradient(_)) => return self.term(node.inputs[0]),
             _ => return Err(value),
         };
@@ -128,7 +188,8 @@ impl fmt::Display for Formula {
                 Term::Constant(constant) => constant.to_string(),
                 Term::Unary(op, _) => op.name().into(),
                 Term::Binary(op, ..) => op.name().into(),
-                Term::RowSum(_) => "row_sum".into(),
+                Term::Fold(Reduction::Sum, _) => "row_sum".into(),
+                Term::Fold(Reduction::Max, _) => "row_max".into(),
             };
             if term.is_computed() {
                 let operands: Vec<_> = term.operands().map(|index| &*names[index]).collect();

@@ -221,7 +221,7 @@ impl Ir {
             return false;
         };
         let is_like_first = |value: &Value| self.ty(*value).shape == self.ty(inputs[0]).shape;
-        !formula.has_row_sum()
+        !formula.has_fold()
             && inputs
                 .iter()
                 .map(|input| self.ty(*input))

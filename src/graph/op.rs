@@ -18,6 +18,9 @@ pub(crate) enum Op {
     Binary(Binary),
     /// Element-wise operations on its inputs, made by fusion.
     Fused(Formula),
+    /// The same with sums and maxima along the last axis. A result has the inputs' shape, or one
+    /// element for each of its rows.
+    FusedRows(Formula),
     /// Sums each row of a matrix. It lives only until an optimizer's formula is traced.
     RowSum,
 
@@ -39,7 +42,8 @@ pub(crate) enum Op {
     ReduceFused(Reduction, usize, Formula, Vec<Dim>),
     /// Left, right, then the further arguments of a formula whose first argument is the product.
     MatMul(Option<Formula>),
-    OneHot(Dim, DType),
+    /// Integers as floats, if each is one of so many classes.
+    Class(Dim, DType),
     Layer(Layer),
 
     /// Table, ids, then offsets and weights if the form has them.
@@ -185,6 +189,11 @@ pub(crate) enum Reduction {
     Max,
 }
 
+impl Reduction {
+    /// The most contiguous terms that the CPU reduces in one go. More are cut into such chunks.
+    pub(crate) const RUN_CHUNK: usize = 8192;
+}
+
 /// Which rows of a table an optimizer visits, when the gradient is rows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reach {
@@ -265,6 +274,7 @@ impl Op {
             Self::Unary(op) => op.name(),
             Self::Binary(op) => op.name(),
             Self::Fused(_) => "fused",
+            Self::FusedRows(_) => "fused_rows",
             Self::RowSum => "row_sum",
             Self::Reshape(_) => "reshape",
             Self::Permute(_) => "permute",
@@ -276,7 +286,7 @@ impl Op {
             Self::Reduce(Reduction::Sum, _) | Self::ReduceFused(Reduction::Sum, ..) => "sum",
             Self::Reduce(Reduction::Max, _) | Self::ReduceFused(Reduction::Max, ..) => "max",
             Self::MatMul(_) => "matmul",
-            Self::OneHot(..) => "one_hot",
+            Self::Class(..) => "class",
             Self::Layer(layer) => layer.name(),
             Self::Bag(_) => "bag",
             Self::BagOf => "bag_of",
@@ -329,10 +339,10 @@ impl Op {
 
     /// Whether a bad batch can make it fail. All such nodes run before the first assignment.
     pub(crate) fn can_refuse(&self) -> bool {
-        use Op::{Bag, BagOf, Check, Custom, Exchange, Group, Offsets, OneHot, Route};
+        use Op::{Bag, BagOf, Check, Class, Custom, Exchange, Group, Offsets, Route};
         matches!(
             self,
-            OneHot(..)
+            Class(..)
                 | Bag(_)
                 | BagOf
                 | Offsets(_)

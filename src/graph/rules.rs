@@ -2,6 +2,7 @@
 
 use std::panic::Location;
 
+use super::formula::{Formula, Rate};
 use super::ir::{Ir, Value};
 use super::op::{BagForm, Op, Pooling};
 use super::{Dim, Type};
@@ -61,6 +62,7 @@ fn infer(ir: &Ir, op: &Op, operands: &[&Type]) -> Rule<Vec<Type>> {
     let result = match op {
         Op::Source(_, ty) => ty.clone(),
         Op::Unary(_) | Op::Binary(_) | Op::Fused(_) => element_wise(operands)?,
+        Op::FusedRows(formula) => return fused_rows(formula, operands),
         Op::RowSum => shaped(&[operands[0].shape[0], Dim::ONE]),
         Op::Reshape(shape) => {
             let same = Dim::product(shape) == operands[0].count();
@@ -117,12 +119,16 @@ fn infer(ir: &Ir, op: &Op, operands: &[&Type]) -> Rule<Vec<Type>> {
             let product = matmul(operands[0], operands[1])?;
             element_wise(&[&[&product], &operands[2..]].concat())?
         }
-        Op::OneHot(classes, dtype) => {
+        Op::Class(classes, dtype) => {
             require(
                 operands[0].dtype == DType::I64,
                 "the classes must be integers",
             )?;
-            Type::dense(*dtype, [&operands[0].shape[..], &[*classes]].concat())
+            require(
+                *dtype == DType::F64 || ir.bound(*classes) <= 1 << f32::MANTISSA_DIGITS,
+                "f32 tells at most 2^24 classes apart",
+            )?;
+            Type::dense(*dtype, &operands[0].shape[..])
         }
         Op::Layer(layer) => return layer.types(operands),
         Op::Bag(form) => bag(*form, operands)?,
@@ -197,6 +203,21 @@ fn element_wise(operands: &[&Type]) -> Rule<Type> {
     let mut shapes = operands.iter().map(|ty| &ty.shape);
     let shape = shapes.try_fold(Vec::new(), |shape, other| broadcast(&shape, other))?;
     Ok(Type::dense(same_dtype(operands)?, shape))
+}
+
+fn fused_rows(formula: &Formula, operands: &[&Type]) -> Rule<Vec<Type>> {
+    let whole = element_wise(operands)?;
+    let rates = formula.rates(&Vec::from_iter(
+        operands.iter().map(|ty| Rate::of(&ty.shape)),
+    ));
+    let results = formula.results.iter().map(|result| {
+        let mut ty = whole.clone();
+        if let Some(width) = ty.shape.last_mut().filter(|_| rates[*result] == Rate::Row) {
+            *width = Dim::ONE;
+        }
+        ty
+    });
+    Ok(results.collect())
 }
 
 fn concat(ir: &Ir, axis: usize, parts: &[&Type]) -> Rule<Type> {

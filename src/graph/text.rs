@@ -43,13 +43,16 @@ impl Ir {
             }
             Op::Route(routing) => format!("{:?}", routing.purpose).to_lowercase(),
             Op::Exchange(exchange) => exchange.turn.to_string(),
-            Op::Fused(formula) | Op::MatMul(Some(formula)) => formula.to_string(),
+            Op::Fused(formula) | Op::FusedRows(formula) | Op::MatMul(Some(formula)) => {
+                formula.to_string()
+            }
             Op::Assign(formula, Reach::AllRows) | Op::AssignProduct(formula) => formula.to_string(),
             Op::Assign(formula, Reach::TouchedRows) => format!("touched rows {formula}"),
             Op::Permute(axes) => format!("{axes:?}"),
             Op::Slice { axis, start, .. } => format!("axis {axis} from {}", self.dim_text(*start)),
             Op::Concat(axis) | Op::Reduce(_, axis) => format!("axis {axis}"),
             Op::ReduceFused(_, axis, formula, _) => format!("axis {axis} {formula}"),
+            Op::Class(count, _) => format!("of {}", self.dim_text(*count)),
             Op::Layer(layer) => return layer.text(),
             Op::Bag(form) => form.to_string(),
             Op::Slots(keying) => {

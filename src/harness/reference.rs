@@ -126,9 +126,7 @@ impl Reference<'_> {
             Op::Concat(axis) => concat(&x, *axis, shape),
             Op::Reduce(reduction, axis) => reduce(&x[0], *reduction, *axis, shape),
             Op::MatMul(None) => matmul(&x[0], &x[1], shape.iter().product()),
-            Op::OneHot(..) => tabulate(shape, |at| {
-                f64::from(x[0].at(|axis| at[axis]) == at[at.len() - 1] as f64)
-            }),
+            Op::Class(..) => tabulate(shape, |at| x[0].at(|axis| at[axis])),
             Op::Offsets(_) => tabulate(shape, |at| {
                 x[0].numbers
                     .iter()

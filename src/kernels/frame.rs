@@ -64,6 +64,16 @@ impl<'a> Frame<'a> {
         }
     }
 
+    /// The same, from a later column on.
+    pub(super) fn elements_from(&self, view: &View, column: usize) -> Elements<'a> {
+        let Elements { bytes, dtype } = self.elements(view);
+        let step = view.strides.last().map_or(0, |step| self.size(*step));
+        Elements {
+            bytes: bytes.skip(column * step * dtype.size()),
+            dtype,
+        }
+    }
+
     pub(crate) fn span<T: NoUninit>(&self, view: &View) -> Span<'a, T> {
         debug_assert_eq!(size_of::<T>(), view.dtype.size());
         self.elements(view).bytes.cast()
@@ -99,6 +109,15 @@ impl Tiling {
         Self { items, per_tile }
     }
 
+    /// For the elements of a formula of this cost. A tile takes a while to set up, so there are never many.
+    pub(super) fn of_formula(items: usize, cost: usize) -> Self {
+        let least = (Self::ELEMENTS / cost).max(Self::ELEMENTS / 4);
+        let per_tile = (items / 16)
+            .clamp(least, 8 * Self::ELEMENTS)
+            .next_multiple_of(1024);
+        Self { items, per_tile }
+    }
+
     pub(super) fn tiles(self) -> usize {
         self.items.div_ceil(self.per_tile)
     }
@@ -106,6 +125,49 @@ impl Tiling {
     pub(super) fn range(self, tile: usize) -> Range<usize> {
         let start = (tile * self.per_tile).min(self.items);
         start..self.items.min(start + self.per_tile)
+    }
+}
+
+/// Tiles for a tensor that is walked along a last axis whose elements lie far apart in memory. A tile
+/// has few columns, so that the cache lines of one row serve the next rows too.
+#[derive(Clone, Copy)]
+pub(super) struct Transposed([Tiling; 2]);
+
+impl Transposed {
+    const COLUMNS: usize = 64;
+    const ROWS: usize = 512;
+
+    /// For views of one shape, if any of them needs it.
+    pub(super) fn of<'v>(frame: &Frame, views: impl IntoIterator<Item = &'v View>) -> Option<Self> {
+        let is_far = |view: &&View| {
+            view.shape.len() > 1 && frame.size(view.strides[view.shape.len() - 1]) >= 16
+        };
+        let view = views.into_iter().find(is_far)?;
+        let columns = frame.size(view.shape[view.shape.len() - 1]);
+        let tiling = |items, per_tile| Tiling { items, per_tile };
+        (columns > 2 * Self::COLUMNS).then(|| {
+            Self([
+                tiling(frame.count(view) / columns, Self::ROWS),
+                tiling(columns, Self::COLUMNS),
+            ])
+        })
+    }
+
+    pub(super) fn tiles(self) -> usize {
+        self.0[0].tiles() * self.0[1].tiles()
+    }
+
+    /// A tile's elements, counted in row-major order over its own columns, and those columns.
+    pub(super) fn place(self, tile: usize) -> (Range<usize>, Range<usize>) {
+        let [down, across] = self.0;
+        let (rows, columns) = (
+            down.range(tile / across.tiles()),
+            across.range(tile % across.tiles()),
+        );
+        (
+            rows.start * columns.len()..rows.end * columns.len(),
+            columns,
+        )
     }
 }
 

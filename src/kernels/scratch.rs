@@ -70,6 +70,7 @@ impl<'a> Scratch<'a> {
     }
 
     /// Aligned numbers, left over from earlier tiles.
+    #[inline]
     pub(super) fn numbers<T: Pod>(&mut self, count: usize) -> Span<'a, T> {
         let bytes = ScratchSize::numbers::<T>(count).number_bytes;
         let taken = self
@@ -80,7 +81,7 @@ impl<'a> Scratch<'a> {
     }
 
     /// A list whose entries are made by `value`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn values<T: Copy>(
         &mut self,
         count: usize,
@@ -95,7 +96,9 @@ impl<'a> Scratch<'a> {
         let start = taken.as_mut_ptr().cast::<T>();
         // SAFETY: `taken` is ours alone, aligned and large enough, and each entry is written first.
         unsafe {
-            (0..count).for_each(|index| start.add(index).write(value(index)));
+            for index in 0..count {
+                start.add(index).write(value(index));
+            }
             std::slice::from_raw_parts_mut(start, count)
         }
     }

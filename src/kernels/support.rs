@@ -67,10 +67,11 @@ pub(super) fn supported_dtype(context: &Context, node: &Node) -> Result<DType> {
         Op::Merge(_) | Op::SquaredRows(_) | Op::ToDense => GRADIENTS,
         Op::Source(Source::Noise(..), _)
         | Op::Fused(_)
+        | Op::FusedRows(_)
         | Op::Reduce(..)
         | Op::ReduceFused(..)
         | Op::MatMul(_)
-        | Op::OneHot(..)
+        | Op::Class(..)
         | Op::Layer(_)
         | Op::Check(_)
         | Op::AssignProduct(_)
@@ -94,11 +95,12 @@ fn is_sparse_product(ir: &Ir, bag: &Node) -> bool {
 /// The name of what the user wrote, which for a formula is its last operation.
 fn written_name(op: &Op) -> &str {
     match op {
-        Op::Fused(formula) => match formula.terms[formula.results[0]] {
+        Op::Fused(formula) | Op::FusedRows(formula) => match formula.terms[formula.results[0]] {
             Term::Unary(op, _) => op.name(),
             Term::Binary(op, ..) => op.name(),
             _ => op.name(),
         },
+        Op::Class(..) => "one_hot",
         _ => op.name(),
     }
 }

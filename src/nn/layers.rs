@@ -51,24 +51,29 @@ pub fn dropout(x: Variable<'_>, rate: f64) -> Variable<'_> {
     x * (kept * (1.0 - rate).recip()).when_training(1.0)
 }
 
-/// Logits less their maximum, so that no exponential overflows. It changes no softmax.
+/// Taking this from logits keeps exponentials from overflowing, and changes no softmax.
 #[track_caller]
-pub(super) fn shifted(logits: Variable<'_>) -> Variable<'_> {
-    logits - logits.max_axis(-1).detach().unsqueeze(-1)
+pub(super) fn row_max(logits: Variable<'_>) -> Variable<'_> {
+    logits.max_axis(-1).detach().unsqueeze(-1)
+}
+
+#[track_caller]
+pub(super) fn row_sum(x: Variable<'_>) -> Variable<'_> {
+    x.sum_axis(-1).unsqueeze(-1)
 }
 
 /// Probabilities along the last axis.
 #[track_caller]
 pub fn softmax(logits: Variable<'_>) -> Variable<'_> {
-    let weights = shifted(logits).exp();
-    (weights / weights.sum_axis(-1).unsqueeze(-1)).with_gradient([logits], |_, y, upstream| {
-        [(upstream - (upstream * y).sum_axis(-1).unsqueeze(-1)) * y]
+    let weights = (logits - row_max(logits)).exp();
+    (weights / row_sum(weights)).with_gradient([logits], |_, y, upstream| {
+        [(upstream - row_sum(upstream * y)) * y]
     })
 }
 
 /// The logarithm of [`softmax`], which stays finite where the probability underflows.
 #[track_caller]
 pub fn log_softmax(logits: Variable<'_>) -> Variable<'_> {
-    let shifted = shifted(logits);
-    shifted - shifted.exp().sum_axis(-1).ln().unsqueeze(-1)
+    let shifted = logits - row_max(logits);
+    shifted - row_sum(shifted.exp()).ln()
 }

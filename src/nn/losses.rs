@@ -1,6 +1,6 @@
 //! Losses. Each gives one value for each example; take their `mean` to train.
 
-use super::layers::{shifted, softmax};
+use super::layers::{row_max, row_sum};
 use crate::Variable;
 
 /// Broadcasting `[n, 1]` against `[n]` would train on every pair, and say nothing.
@@ -43,10 +43,18 @@ pub fn softmax_loss<'g>(logits: Variable<'g>, classes: Variable<'g>) -> Variable
             .graph()
             .refuse("softmax_loss", &[logits, classes], rule);
     };
-    let (chosen, shifted) = (classes.one_hot(count).cast(logits.dtype()), shifted(logits));
-    let loss = shifted.exp().sum_axis(-1).ln() - shifted.mask(chosen).sum_axis(-1);
+    let [own, all] = classes.beside_classes(count, logits.dtype());
+    let shifted = logits - row_max(logits);
+    let loss = row_sum(shifted.exp()).ln() - row_sum(shifted.mask(own.equal(all)));
+    let loss = loss.reshape(classes.shape());
     loss.with_gradient([logits, classes], move |[logits, classes], _, upstream| {
-        let chosen = classes.one_hot(count).cast(logits.dtype());
-        [(softmax(logits) - chosen) * upstream.unsqueeze(-1), classes]
+        let [own, all] = classes.beside_classes(count, logits.dtype());
+        let (max, total) = (row_max(logits), row_sum((logits - row_max(logits)).exp()));
+        // Exponentials that the two passes shared would be kept in memory, so these are written otherwise.
+        let probabilities = (-(max - logits)).exp() / total;
+        [
+            (probabilities - own.equal(all)) * upstream.unsqueeze(-1),
+            classes,
+        ]
     })
 }

@@ -126,6 +126,7 @@ fn trace(ir: &Ir, results: &[Value], arguments: &mut Vec<Value>) -> Option<Formu
         ir,
         results,
         &|value| !ir.ty(value).shape.is_empty(),
+        false,
         arguments,
     )
     .ok()?;

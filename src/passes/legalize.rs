@@ -57,6 +57,7 @@ fn can_read(node: &Node, position: usize, input: &Strided) -> bool {
         }
         (
             Op::Fused(_)
+            | Op::FusedRows(_)
             | Op::ReduceFused(..)
             | Op::MatMul(_)
             | Op::Cast(_)

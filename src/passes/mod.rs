@@ -1,6 +1,7 @@
 //! Functions from graph to graph. They know primitives, and nothing of kernels or threads.
 
 mod eviction;
+mod folds;
 mod fuse;
 mod gradient;
 mod legalize;
@@ -13,6 +14,7 @@ mod shard;
 mod simplify;
 pub(crate) mod strides;
 mod tied;
+mod unshare;
 mod work;
 
 pub(crate) use fuse::fuse;

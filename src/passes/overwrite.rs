@@ -8,7 +8,7 @@ use crate::graph::op::Op;
 /// position. The result can take the memory of one that nothing reads afterwards.
 pub(crate) fn overwritable(ir: &Ir, strided: &[Strided], node: &Node) -> Vec<Value> {
     let first_argument = match node.op {
-        Op::Fused(_) => 0,
+        Op::Fused(_) | Op::FusedRows(_) => 0,
         Op::MatMul(Some(_)) => 2,
         _ => return Vec::new(),
     };

@@ -33,11 +33,7 @@ pub(super) fn with_both_gradients(
 
     // Two terms go in front, for the old gradient to add.
     for term in &mut formula.terms {
-        match term {
-            Term::Argument(_) | Term::Constant(_) => {}
-            Term::Unary(_, x) | Term::RowSum(x) => *x += 2,
-            Term::Binary(_, a, b) => (*a, *b) = (*a + 2, *b + 2),
-        }
+        *term = term.renumbered(|operand| operand + 2);
     }
     formula.results.iter_mut().for_each(|result| *result += 2);
     formula.terms[gradient] = Term::Binary(Binary::Add, 0, 1);

@@ -33,7 +33,18 @@ impl Work {
             Op::Assign(..) | Op::Sight(_) | Op::Exchange(_) | Op::Custom(_) => {
                 Self([one, one], 10_000.0)
             }
-            Op::ReduceFused(.., shape) => Self([Dim::product(shape), one], 1.0),
+            Op::Fused(formula) => Self([count(node.results[0]), one], formula.cost() as f64),
+            Op::FusedRows(formula) => {
+                let largest = inputs
+                    .iter()
+                    .chain(&node.results)
+                    .map(|value| count(*value));
+                let largest = largest.max_by_key(|count| ir.bound(*count));
+                Self([largest.unwrap_or(one), one], formula.cost() as f64)
+            }
+            Op::ReduceFused(_, _, formula, shape) => {
+                Self([Dim::product(shape), one], formula.cost() as f64)
+            }
             Op::Reduce(..) => Self([count(inputs[0]), one], 0.5),
             _ => Self(
                 [

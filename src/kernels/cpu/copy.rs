@@ -1,7 +1,7 @@
 //! Copies, casts and concatenation, for every element type.
 
 use crate::graph::ir::Node;
-use crate::kernels::frame::Tiling;
+use crate::kernels::frame::{Tiling, Transposed};
 use crate::kernels::{Context, Frame, Kernel, Scratch, View};
 use crate::tensor::copy::copy;
 use crate::tensor::walk::Walk;
@@ -23,34 +23,45 @@ impl Copies {
             count: context.ir.ty(node.results[0]).count(),
         }
     }
+
+    fn transposed(&self, frame: &Frame) -> Option<Transposed> {
+        Transposed::of(frame, &self.pairs[0]).filter(|_| self.pairs.len() == 1)
+    }
 }
 
 impl Kernel for Copies {
     fn tiles(&self, frame: &Frame) -> usize {
-        Tiling::new(frame.size(self.count), 1).tiles()
+        let plain = || Tiling::new(frame.size(self.count), 1).tiles();
+        self.transposed(frame).map_or_else(plain, Transposed::tiles)
     }
 
     /// Takes the same share of each input, so that a tile writes rows that lie together.
     fn run(&self, tile: usize, frame: &Frame, _: Scratch) -> Result<()> {
         let tiles = self.tiles(frame);
-        for [from, to] in &self.pairs {
+        let (range, columns) = self
+            .transposed(frame)
+            .map(|tiles| tiles.place(tile))
+            .unzip();
+        for views @ [from, to] in &self.pairs {
             let walk = Walk::new((0..from.shape.len()).map(|axis| {
-                let strides = [from.strides[axis], to.strides[axis]];
+                let size = match &columns {
+                    Some(columns) if axis + 1 == from.shape.len() => columns.len(),
+                    _ => frame.size(from.shape[axis]),
+                };
                 (
-                    frame.size(from.shape[axis]),
-                    strides.map(|dim| frame.size(dim)),
+                    size,
+                    [from.strides[axis], to.strides[axis]].map(|dim| frame.size(dim)),
                 )
             }));
             let share = Tiling {
                 items: walk.count(),
                 per_tile: walk.count().div_ceil(tiles),
             };
-            copy(
-                frame.elements(from),
-                frame.elements(to),
-                &walk,
-                share.range(tile),
-            );
+            let first = columns.as_ref().map_or(0, |columns| columns.start);
+            let [from, to] = views
+                .each_ref()
+                .map(|view| frame.elements_from(view, first));
+            copy(from, to, &walk, range.clone().unwrap_or(share.range(tile)));
         }
         Ok(())
     }

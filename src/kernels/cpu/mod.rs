@@ -17,6 +17,7 @@ mod layers;
 mod machine;
 mod matmul;
 mod microkernel;
+mod operand;
 mod patches;
 mod pointwise;
 mod products;
@@ -25,6 +26,7 @@ mod projection;
 mod reduce;
 mod route;
 mod rows;
+mod rowwise;
 mod runs;
 mod slots;
 mod small;
@@ -79,6 +81,7 @@ fn lower_real<T: Real>(context: &Context, node: &Node, workspace: usize) -> Lowe
             small::Noise::<T>::new(context, node, *stream, *first).on(set)
         }
         Op::Fused(formula) => Pointwise::<T>::new(context, node, formula, 0, &node.inputs).on(set),
+        Op::FusedRows(formula) => rowwise::Rowwise::<T>::new(context, node, formula).on(set),
         Op::Reduce(reduction, axis) | Op::ReduceFused(reduction, axis, ..) => {
             return reduce::lower::<T>(context, node, *reduction, *axis, workspace);
         }
@@ -87,7 +90,7 @@ fn lower_real<T: Real>(context: &Context, node: &Node, workspace: usize) -> Lowe
             matmul::MatMul::<T>::new(context, node, Some(formula)).on(set)
         }
         Op::Layer(layer) => return layers::lower::<T>(context, node, *layer),
-        Op::OneHot(..) => Box::new(small::OneHot::<T>::new(context, node)),
+        Op::Class(count, _) => Box::new(small::Class::<T>::new(context, node, *count)),
         Op::Bag(form) => bag::Bag::<T>::new(context, node, *form).on(set),
         Op::Merge(_) | Op::SquaredRows(_) | Op::ToDense => {
             rows::WriteRows::<T>::new(context, node).on(set)

@@ -141,6 +141,7 @@ fn multiply_column<T: Real, S: Simd>(
             elements: left.elements,
             pitch: left.column_step,
             factors: Some(right),
+            fetched: 0,
         },
     );
     for terms in layers(0..left.columns) {

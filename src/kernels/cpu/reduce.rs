@@ -18,10 +18,12 @@ use crate::kernels::frame::{Tiling, pieces};
 use crate::kernels::{Context, Frame, Lowered, Scratch, ScratchSize, View};
 use crate::{Dim, Result};
 
-/// Terms in a chunk, when they are contiguous and when they are rows.
-const RUN_CHUNK: usize = 8192;
+/// Terms in a chunk, when they are rows.
 const ROW_CHUNK: usize = 128;
 const COLUMNS_PER_ITEM: usize = 256;
+
+/// So many terms are likely to be in the cache.
+const CACHED: usize = 1 << 18;
 
 /// No tile has more terms.
 const MOST_TERMS: usize = ROW_CHUNK * COLUMNS_PER_ITEM;
@@ -73,7 +75,7 @@ pub(super) fn lower<T: Real>(
         .on(context.instruction_set)
     };
     let chunk = if sizes[2] == Dim::ONE {
-        RUN_CHUNK
+        Reduction::RUN_CHUNK
     } else {
         ROW_CHUNK
     };
@@ -167,6 +169,11 @@ impl<T: Real> Reduce<T> {
                 elements,
                 pitch,
                 factors: None,
+                fetched: if pitch > item.columns && terms.len() > CACHED {
+                    item.columns
+                } else {
+                    0
+                },
             };
             // Each arm gets a loop of its own, with no choice left in it.
             match (self.sizes[2] == Dim::ONE, self.reduction) {

@@ -6,6 +6,7 @@ use pulp::Simd;
 
 use super::functions::Float;
 use super::vector::{Real, V, Vector};
+use crate::Element;
 use crate::device::Span;
 use crate::graph::op::Reduction;
 use crate::graph::scalar::{Binary, Number};
@@ -191,13 +192,20 @@ fn fold_terms<T: Real, S: Simd>(
         }
         return total.sum();
     }
-    let mut spilled = [T::zero(); 16];
-    total.store(Span::writable(&mut spilled), 0);
-    let whole_vectors = &spilled[..lanes.min(at)];
-    let candidates = whole_vectors.iter().chain(run.skip(at).as_slice());
-    candidates.fold(T::neg_infinity(), |max, x| {
-        if *x > max || x.is_nan() { *x } else { max }
-    })
+    if at < run.len() {
+        let (tail, absent) = (run.skip(at), total.constant(f64::NEG_INFINITY));
+        let (present, terms) = (
+            V::<T, S>::splat(simd, (tail.len() as i32).cast()),
+            V::<T, S>::load_partial(simd, tail),
+        );
+        total = combine(
+            reduction,
+            total,
+            V::<T, S>::lane_numbers(simd).if_less(present, terms, absent),
+        );
+    }
+    // The processor's own maximum may drop a NaN.
+    total.max() + total.if_equal(total, total.constant(-0.0), total).sum()
 }
 
 /// The most columns that [`fold_rows`] asks for at once.
@@ -311,6 +319,8 @@ pub(super) struct EvenRows<'a, T> {
     pub elements: Span<'a, T>,
     pub pitch: usize,
     pub factors: Option<Span<'a, T>>,
+    /// How many columns to ask for ahead, of rows that lie too far apart for the processor to do so.
+    pub fetched: usize,
 }
 
 impl<'a, T: Real> Rows<'a, T> for EvenRows<'a, T> {
@@ -318,5 +328,13 @@ impl<'a, T: Real> Rows<'a, T> for EvenRows<'a, T> {
     fn row(&self, index: usize, at: usize, count: usize) -> Option<(Span<'a, T>, T)> {
         let factor = self.factors.map_or(T::one(), |factors| factors.get(index));
         Some((self.elements.part(index * self.pitch + at, count), factor))
+    }
+
+    #[inline(always)]
+    fn look_ahead(&self, index: usize) {
+        if self.fetched > 0 {
+            self.elements
+                .prefetch((index + 4) * self.pitch, self.fetched);
+        }
     }
 }

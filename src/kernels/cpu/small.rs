@@ -86,50 +86,36 @@ impl<T: Real> VectorKernel for Noise<T> {
     }
 }
 
-pub(super) struct OneHot<T> {
+pub(super) struct Class<T> {
     classes: View,
+    count: Dim,
     result: View,
     element: PhantomData<T>,
 }
 
-impl<T: Real> OneHot<T> {
-    pub(super) fn new(context: &Context, node: &Node) -> Self {
+impl<T: Real> Class<T> {
+    pub(super) fn new(context: &Context, node: &Node, count: Dim) -> Self {
         Self {
             classes: context.view(node.inputs[0]),
-            result: context.matrix(node.results[0]),
+            count,
+            result: context.view(node.results[0]),
             element: PhantomData,
         }
     }
-
-    fn tiling(&self, frame: &Frame) -> Tiling {
-        Tiling::new(
-            frame.size(self.result.shape[0]),
-            frame.size(self.result.shape[1]),
-        )
-    }
 }
 
-impl<T: Real> Kernel for OneHot<T> {
-    fn tiles(&self, frame: &Frame) -> usize {
-        self.tiling(frame).tiles()
-    }
-
-    fn run(&self, tile: usize, frame: &Frame, _: Scratch) -> Result<()> {
-        let (rows, width) = (
-            self.tiling(frame).range(tile),
-            frame.size(self.result.shape[1]),
+impl<T: Real> Kernel for Class<T> {
+    fn run(&self, _: usize, frame: &Frame, _: Scratch) -> Result<()> {
+        let (classes, count) = (
+            frame.flat::<i64>(&self.classes).as_slice(),
+            frame.size(self.count),
         );
-        let classes = frame.flat::<i64>(&self.classes).as_slice();
-        let result = frame
-            .span(&self.result)
-            .part(rows.start * width, rows.len() * width);
-        result.into_mut_slice().fill(T::zero());
-        for (offset, row) in rows.enumerate() {
-            let class = classes[row];
-            if class as u64 >= width as u64 {
-                return Err(refusal::class(class, row, &self.classes, width, frame));
+        let result = frame.flat::<T>(&self.result).into_mut_slice();
+        for (position, (&class, to)) in classes.iter().zip(result).enumerate() {
+            if class as u64 >= count as u64 {
+                return Err(refusal::class(class, position, &self.classes, count, frame));
             }
-            result.set(offset * width + class as usize, T::one());
+            *to = class.cast();
         }
         Ok(())
     }

@@ -17,7 +17,7 @@ use super::rows::RowViews;
 use super::runs;
 use super::vector::Real;
 use crate::device::{Span, Spread};
-use crate::graph::formula::Formula;
+use crate::graph::formula::{Formula, Rate};
 use crate::graph::ir::Node;
 use crate::graph::op::Reach;
 use crate::kernels::frame::{Tiling, pieces};
@@ -97,9 +97,14 @@ impl<T: Real> Update<T> {
         } else {
             STRIP
         };
+        let arguments: Vec<_> = arguments.collect();
+        let rates = arguments.iter().map(|argument| match argument {
+            Argument::Scalar(_) => Rate::Once,
+            _ => Rate::Element,
+        });
         Self {
-            program: Program::new(formula, node.inputs.len(), &Vec::from_iter(0..targets)),
-            arguments: arguments.collect(),
+            program: Program::new(formula, &Vec::from_iter(rates), &Vec::from_iter(0..targets)),
+            arguments,
             targets,
             touched_only: touched.is_some(),
             rows: if width == 0 {
@@ -277,47 +282,51 @@ impl<T: Real> VectorKernel for Update<T> {
     #[inline(always)]
     fn run<S: Simd>(&self, simd: S, tile: usize, frame: &Frame, scratch: Scratch) -> Result<()> {
         let (mut scratch, capacity, width) = (scratch, self.capacity(), self.width);
-        let machine = Machine::new(&self.program, capacity, &mut scratch);
+        let mut machine = Machine::new(simd, &self.program, capacity, &mut scratch);
         let sums = self
             .gradient
             .as_ref()
             .map(|gradient| gradient.read::<T>(frame, &mut scratch));
         let all_staging = scratch.numbers(self.arguments.len() * capacity);
         let mut gradient = all_staging;
-        let matrices = scratch.values(self.arguments.len(), |slot| {
-            let staging = all_staging.part(slot * capacity, capacity);
-            machine.slots[slot] = Slot::Strip(staging);
-            match &self.arguments[slot] {
-                Argument::Scalar(view) => {
-                    machine.slots[slot] = Slot::Uniform(frame.span(view).get(0))
+        let matrices = scratch.values(
+            self.arguments.len(),
+            #[inline(always)]
+            |slot| {
+                let staging = all_staging.part(slot * capacity, capacity);
+                machine.slots[slot] = Slot::strip(staging);
+                match &self.arguments[slot] {
+                    Argument::Scalar(view) => {
+                        machine.slots[slot] = Slot::uniform(simd, frame.span(view).get(0), staging)
+                    }
+                    Argument::Gradient => gradient = staging,
+                    Argument::Matrix {
+                        view,
+                        pitch,
+                        shared,
+                    } => {
+                        let draws = || {
+                            Draws::new(frame.inputs.seed)
+                                .named(&self.name)
+                                .keyed(frame.inputs.step)
+                        };
+                        let half = HalfTable::of(frame, view).map(|half| (half, draws()));
+                        return Some(Staged {
+                            elements: if half.is_some() {
+                                staging
+                            } else {
+                                frame.span(view)
+                            },
+                            half,
+                            pitch: *pitch,
+                            stored: if *shared { 1 } else { width },
+                            staging,
+                        });
+                    }
                 }
-                Argument::Gradient => gradient = staging,
-                Argument::Matrix {
-                    view,
-                    pitch,
-                    shared,
-                } => {
-                    let draws = || {
-                        Draws::new(frame.inputs.seed)
-                            .named(&self.name)
-                            .keyed(frame.inputs.step)
-                    };
-                    let half = HalfTable::of(frame, view).map(|half| (half, draws()));
-                    return Some(Staged {
-                        elements: if half.is_some() {
-                            staging
-                        } else {
-                            frame.span(view)
-                        },
-                        half,
-                        pitch: *pitch,
-                        stored: if *shared { 1 } else { width },
-                        staging,
-                    });
-                }
-            }
-            None
-        });
+                None
+            },
+        );
 
         let listed = sums
             .as_ref()
@@ -347,10 +356,10 @@ impl<T: Real> VectorKernel for Update<T> {
             }
             for (slot, matrix) in machine.slots.iter_mut().zip(&*matrices) {
                 if let Some(matrix) = matrix {
-                    *slot = Slot::Strip(matrix.read(simd, &strip));
+                    *slot = Slot::strip(matrix.read(simd, &strip));
                 }
             }
-            machine.run(simd, strip.elements(), width);
+            machine.run(simd, strip.range.len(), width);
             for target in matrices[..self.targets].iter().flatten() {
                 check_update(simd, target.write(simd, &strip), &self.name, frame)?;
             }

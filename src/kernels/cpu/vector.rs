@@ -24,6 +24,9 @@ pub(super) trait Vector<T: Copy, S>: Float {
 
     fn splat(simd: S, value: T) -> Self;
 
+    /// 0, 1, 2 and so on.
+    fn lane_numbers(simd: S) -> Self;
+
     /// # Safety
     ///
     /// `LANES` elements at `from` can be read.
@@ -41,6 +44,9 @@ pub(super) trait Vector<T: Copy, S>: Float {
     fn store_partial(self, to: Span<T>);
 
     fn sum(self) -> T;
+
+    /// Of no use if a lane is NaN.
+    fn max(self) -> T;
 
     #[inline(always)]
     fn load(simd: S, from: Span<T>, at: usize) -> Self {
@@ -77,10 +83,19 @@ macro_rules! forward {
     )+};
 }
 
+macro_rules! from_series {
+    ($($function:ident)+) => {$(
+        #[inline(always)]
+        fn $function(self) -> Self {
+            functions::$function(self)
+        }
+    )+};
+}
+
 macro_rules! vector {
     ($Name:ident, $T:ty, $Bits:ty, $raw:ident, $lanes:ident, $($Trait:ident $method:ident $target:ident),+;
      $neg:ident $or:ident $abs:ident $sqrt:ident $mul_add:ident $less:ident $equal:ident $select:ident
-     $splat:ident $load:ident $store:ident $sum:ident; $($function:ident)+) => {
+     $splat:ident $load:ident $store:ident $sum:ident $max:ident) => {
         #[derive(Clone, Copy)]
         pub(super) struct $Name<S: Simd>(pub S, pub S::$raw);
 
@@ -116,10 +131,7 @@ macro_rules! vector {
                 Self(self.0, self.0.$select(self.0.$equal(self.1, other.1), then.1, otherwise.1))
             }
 
-            $(#[inline(always)]
-            fn $function(self) -> Self {
-                functions::$function(self)
-            })+
+            from_series!(exp ln ln_1p tanh);
         }
 
         impl<S: Simd> $Name<S> {
@@ -169,6 +181,11 @@ macro_rules! vector {
             }
 
             #[inline(always)]
+            fn lane_numbers(simd: S) -> Self {
+                Self::load(simd, Span::read_only(&std::array::from_fn::<_, 16, _>(|lane| lane as $T)), 0)
+            }
+
+            #[inline(always)]
             unsafe fn read(simd: S, from: *const $T) -> Self {
                 // SAFETY: the caller's promise.
                 Self(simd, unsafe { from.cast::<S::$raw>().read_unaligned() })
@@ -194,6 +211,11 @@ macro_rules! vector {
             fn sum(self) -> $T {
                 self.0.$sum(self.1)
             }
+
+            #[inline(always)]
+            fn max(self) -> $T {
+                self.0.$max(self.1)
+            }
         }
     };
 }
@@ -201,11 +223,9 @@ macro_rules! vector {
 vector!(F32s, f32, u32, f32s, F32_LANES,
     Add add add_f32s, Sub sub sub_f32s, Mul mul mul_f32s, Div div div_f32s;
     neg_f32s or_f32s abs_f32s sqrt_f32s mul_add_e_f32s less_than_f32s equal_f32s select_f32s
-    splat_f32s partial_load_f32s partial_store_f32s reduce_sum_f32s;
-    exp ln ln_1p tanh);
+    splat_f32s partial_load_f32s partial_store_f32s reduce_sum_f32s reduce_max_f32s);
 
 vector!(F64s, f64, u64, f64s, F64_LANES,
     Add add add_f64s, Sub sub sub_f64s, Mul mul mul_f64s, Div div div_f64s;
     neg_f64s or_f64s abs_f64s sqrt_f64s mul_add_e_f64s less_than_f64s equal_f64s select_f64s
-    splat_f64s partial_load_f64s partial_store_f64s reduce_sum_f64s;
-    exp ln ln_1p tanh);
+    splat_f64s partial_load_f64s partial_store_f64s reduce_sum_f64s reduce_max_f64s);

@@ -95,7 +95,7 @@ pub(super) fn evaluate(
     let mut needed = vec![false; formula.terms.len()];
     wanted.iter().for_each(|term| needed[*term] = true);
     for (index, term) in formula.terms.iter().enumerate().rev() {
-        if needed[index] && !matches!(term, Term::RowSum(_)) {
+        if needed[index] && !matches!(term, Term::Fold(..)) {
             term.operands().for_each(|operand| needed[operand] = true);
         }
     }
@@ -107,7 +107,7 @@ pub(super) fn evaluate(
             Term::Constant(constant) => trace.push(literal(constant)),
             Term::Unary(op, x) => op.apply(value(x)),
             Term::Binary(op, a, b) => op.apply(value(a), value(b)),
-            Term::RowSum(_) => trace.push(format!("sum{index}")),
+            Term::Fold(..) => trace.push(format!("sum{index}")),
         }));
     }
     let names = wanted

@@ -106,11 +106,8 @@ pub(super) fn bag_of(context: &Context, node: &Node) -> Vec<Launch> {
         .collect()
 }
 
-pub(super) fn one_hot(context: &Context, node: &Node) -> Launch {
-    let (mut code, width) = (
-        Code::new(context, "one_hot"),
-        context.matrix(node.results[0]).shape[1],
-    );
+pub(super) fn class(context: &Context, node: &Node, width: Dim) -> Launch {
+    let mut code = Code::new(context, "class");
     let given = context.view(node.inputs[0]);
     code.explain(move |[class, _, position], frame| {
         refusal::class(class, position as usize, &given, frame.size(width), frame)
@@ -120,7 +117,7 @@ pub(super) fn one_hot(context: &Context, node: &Node) -> Launch {
         &IdViews::new(context, PLAIN, node.inputs[0], None),
     );
     let statement = format!(
-        "one_hot(guard, {classes}, {}, {});",
+        "check_classes(guard, {classes}, {}, {});",
         code.size(width),
         code.value(node.results[0])
     );

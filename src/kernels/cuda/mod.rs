@@ -81,7 +81,7 @@ pub(super) fn lower(context: &Context, node: &Node, workspace: usize) -> Result<
         }
         Op::MatMul(None) => return product::lower(context, node, workspace),
         Op::Layer(layer) => return Ok(layers::lower(context, node, *layer, workspace)),
-        Op::OneHot(..) => vec![lookup::one_hot(context, node)],
+        Op::Class(classes, _) => vec![lookup::class(context, node, *classes)],
         Op::Bag(form) => lookup::bag(context, node, *form),
         Op::BagOf => lookup::bag_of(context, node),
         Op::Offsets(_) => vec![lookup::offsets(context, node)],

@@ -101,7 +101,8 @@ pub(super) fn rows(
     }
 
     for (number, term) in formula.terms.iter().enumerate() {
-        if let Term::RowSum(summed) = term {
+        // An optimizer has no other kind of fold.
+        if let Term::Fold(_, summed) = term {
             let (lines, names) = evaluate(formula, &[*summed], &arguments);
             statements += &format!(
                 "T sum{number} = 0;\nCOLUMNS {{\n{lines}sum{number} += {};\n}}\nsum{number} = Row::sum(sum{number});\n",

@@ -60,7 +60,7 @@ pub(super) fn cuts(ir: &Ir, node: &Node) -> Vec<Cut> {
         Op::Slice { axis: other, .. } | Op::Concat(other) => {
             along(&|axis| (axis != *other).then(|| all(axis)))
         }
-        Op::OneHot(..) => along(&|axis| (axis + 1 < shape.len()).then(|| all(axis))),
+        Op::Class(..) => along(&|axis| Some(all(axis))),
         // Two axes start at the same elements if as many come before each.
         Op::Reshape(_) => along(&|axis| {
             let starts_alike =

@@ -49,11 +49,8 @@ INLINE void sum_bags(Guard guard, Ids ids, const Stored* table, u64 height, u64 
     }
 }
 
-template <class T> INLINE void one_hot(Guard guard, Ids classes, u64 width, T* result) {
-    EACH(i, classes.count * at_least_one(width)) {
-        const i64 chosen = classes.row(guard, i / at_least_one(width), width);
-        if (width) result[i] = chosen == (i64)(i % at_least_one(width));
-    }
+template <class T> INLINE void check_classes(Guard guard, Ids classes, u64 count, T* result) {
+    EACH(i, classes.count) result[i] = (T)classes.row(guard, i, count);
 }
 
 INLINE void bag_of(Ids ids, i64* result) { EACH(position, ids.count) result[position] = ids.example(position); }
