@@ -233,7 +233,17 @@ impl Variable<'_> {
     /// Multiplies `[..., m, k]` by `[..., k, n]`, matrix by matrix. The leading axes broadcast.
     #[track_caller]
     pub fn batched_matmul(self, right: Self) -> Self {
-        let [product] = self.graph.layer(Layer::BatchedMatMul, &[self, right]);
+        let [mut product] = self.graph.layer(Layer::BatchedMatMul, &[self, right]);
+        // Products of vectors are too small to take one by one, so they are element-wise.
+        if product.value.is_some() {
+            match [self.dim(-1), right.dim(-1)] {
+                [Dim::ONE, _] => product = self * right,
+                [_, Dim::ONE] if self.dim(-2) == Dim::ONE => {
+                    product = (self * right.transpose(-2, -1)).sum_axis(-1).unsqueeze(-1)
+                }
+                _ => {}
+            }
+        }
         product.with_gradient([self, right], |[left, right], _, upstream| {
             [
                 upstream.batched_matmul(right.transpose(-2, -1)),

@@ -4,14 +4,14 @@ use std::marker::PhantomData;
 
 use pulp::Simd;
 
+use super::fold::{MAX_COLUMNS, Rows, fold_rows};
 use super::half::HalfTable;
 use super::ids::{IdViews, Ids};
 use super::instruction_set::VectorKernel;
-use super::runs::{MAX_COLUMNS, Rows, fold_rows};
 use super::vector::Real;
 use crate::device::Span;
 use crate::graph::ir::Node;
-use crate::graph::op::{BagForm, Reduction};
+use crate::graph::op::BagForm;
 use crate::kernels::frame::Tiling;
 use crate::kernels::{Context, Frame, Scratch, ScratchSize, View};
 use crate::{DType, Result};
@@ -89,45 +89,41 @@ impl<'a, T: Real> Table<'a, T> for (HalfTable<'a>, Span<'a, T>) {
     }
 }
 
-struct TableRows<'a, T, E> {
+/// `PLAIN` rows have no weights and no padding, and so no tests for them.
+#[derive(Clone, Copy)]
+struct TableRows<'a, T, E, const PLAIN: bool> {
     table: E,
     pitch: usize,
     width: usize,
-    is_small: bool,
-    ids: Ids<'a>,
+    ids: &'a [i64],
+    /// For each position, the id to fetch then.
+    later: &'a [i64],
+    padding: Option<i64>,
     weights: Option<&'a [T]>,
 }
 
-impl<'a, T: Real, E: Table<'a, T>> TableRows<'a, T, E> {
-    #[inline(always)]
-    fn prefetch(&self, position: usize) {
-        if let Some(&[before, id]) = self.ids.ids.get(position.wrapping_sub(1)..position + 1)
-            && id != before
-            && !self.is_small
-        {
-            self.table
-                .prefetch((id as usize).wrapping_mul(self.pitch), self.width);
-        }
-    }
-}
-
-impl<'a, T: Real, E: Table<'a, T>> Rows<'a, T> for TableRows<'a, T, E> {
+impl<'a, T: Real, E: Table<'a, T>, const PLAIN: bool> Rows<'a, T> for TableRows<'a, T, E, PLAIN> {
     #[inline(always)]
     fn row(&self, position: usize, at: usize, count: usize) -> Option<(Span<'a, T>, T)> {
-        let id = self.ids.ids[position];
-        if Some(id) == self.ids.padding {
+        let id = self.ids[position];
+        if !PLAIN && Some(id) == self.padding {
             return None;
         }
-        let weight = self.weights.map_or(T::one(), |weights| weights[position]);
+        let weights = self.weights.filter(|_| !PLAIN);
         Some((
             self.table.columns(id as usize * self.pitch + at, count),
-            weight,
+            weights.map_or(T::one(), |weights| weights[position]),
         ))
     }
 
     #[inline(always)]
     fn look_ahead(&self, position: usize) {
-        self.prefetch(position + look_ahead(self.width));
+        if let Some(&id) = self.later.get(position)
+            && id != self.ids[position]
+        {
+            self.table
+                .prefetch((id as usize).wrapping_mul(self.pitch), self.width);
+        }
     }
 }
 
@@ -164,35 +160,61 @@ impl<T: Real> Bag<T> {
     ) -> Result<()> {
         let ids = self.ids.read(frame);
         let [height, width] = [0, 1].map(|axis| frame.size(self.table.shape[axis]));
-        let rows = TableRows {
-            table,
-            pitch: frame.size(self.table.strides[0]),
-            width,
-            is_small: height * width <= SMALL_TABLE,
-            ids,
-            weights: self
-                .weights
-                .as_ref()
-                .map(|weights| frame.flat::<T>(weights).as_slice()),
-        };
-        let bags = self.tiling(frame, &ids).range(tile);
+        let (pitch, bags) = (
+            frame.size(self.table.strides[0]),
+            self.tiling(frame, &ids).range(tile),
+        );
         ids.check_offsets(bags.clone())?;
         let positions = ids.start(bags.start)..ids.start(bags.end);
-        positions
-            .clone()
+        let fetched = if height * width > SMALL_TABLE {
+            ids.ids
+        } else {
+            &[]
+        };
+        for id in fetched
+            .iter()
+            .take(positions.end)
+            .skip(positions.start)
             .take(look_ahead(width))
-            .for_each(|position| rows.prefetch(position));
-        ids.check_ids(positions, height, &self.label)?;
-        let result = frame.span(&self.result);
-        for bag in bags {
-            let positions = ids.start(bag)..ids.start(bag + 1);
-            fold_rows(
-                simd,
-                &rows,
-                positions,
-                Reduction::Sum,
+        {
+            table.prefetch((*id as usize).wrapping_mul(pitch), width);
+        }
+        ids.check_ids(positions.clone(), height, &self.label)?;
+        let own = &ids.ids[positions];
+        let padding = ids
+            .padding
+            .filter(|padding| own.iter().fold(false, |found, id| found | (id == padding)));
+        let weights = self
+            .weights
+            .as_ref()
+            .map(|weights| frame.flat::<T>(weights).as_slice());
+        let (later, result) = (
+            fetched.get(look_ahead(width)..).unwrap_or_default(),
+            frame.span(&self.result),
+        );
+        let place = move |bag| {
+            (
+                ids.start(bag)..ids.start(bag + 1),
                 result.part(bag * width, width),
-            );
+            )
+        };
+        macro_rules! sum {
+            ($plain:expr) => {{
+                let rows = TableRows::<T, _, { $plain }> {
+                    table,
+                    pitch,
+                    width,
+                    ids: ids.ids,
+                    later,
+                    padding,
+                    weights,
+                };
+                fold_rows(simd, rows, width, bags, place)
+            }};
+        }
+        match (padding, weights) {
+            (None, None) => sum!(true),
+            _ => sum!(false),
         }
         Ok(())
     }

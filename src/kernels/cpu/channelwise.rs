@@ -17,7 +17,7 @@ use crate::graph::ir::Node;
 use crate::graph::layer::Layer;
 use crate::graph::scalar::Number;
 use crate::graph::window::Sweep;
-use crate::kernels::frame::{Tiling, pieces};
+use crate::kernels::frame::Tiling;
 use crate::kernels::{Context, Frame, Scratch};
 use crate::{Element, Result};
 
@@ -83,28 +83,33 @@ impl<S: Simd, const N: usize> Lanes<S, N> {
     }
 }
 
-/// Runs `$body` on all channels: four vectors at a time, which share the walk's cost, and then one.
+/// Runs `$body` on all channels, up to four vectors at a time, which share the walk's cost. If the body
+/// `$can_repeat` channels, the last vectors step back to end with the pixel, and need no mask.
 macro_rules! each_lanes {
-    ($kernel:ident, $simd:ident, $lanes:ident => $body:expr) => {{
+    ($kernel:ident, $simd:ident, $can_repeat:expr, $lanes:ident => $body:expr) => {{
         let (all, width, mut first) = ($kernel.of.images.shape[3].factor(), V::<T, S>::LANES, 0);
-        while first + 4 * width <= all {
-            let $lanes = Lanes::<S, 4> {
-                simd: $simd,
-                first,
-                count: 4 * width,
-                all,
-            };
-            $body;
-            first += 4 * width;
+        macro_rules! take {
+            ($vectors:literal) => {{
+                let count = if $can_repeat { all } else { all - first }.min($vectors * width);
+                let $lanes = Lanes::<S, $vectors> {
+                    simd: $simd,
+                    first: first.min(all - count),
+                    count,
+                    all,
+                };
+                $body;
+                first += count;
+            }};
         }
-        for own in pieces(first..all, width) {
-            let $lanes = Lanes::<S, 1> {
-                simd: $simd,
-                first: own.start,
-                count: own.len(),
-                all,
-            };
-            $body;
+        while first < all {
+            let (left, room) = (all - first, if $can_repeat { all } else { all - first });
+            if left > 2 * width && room >= 4 * width {
+                take!(4)
+            } else if left > width && room >= 2 * width {
+                take!(2)
+            } else {
+                take!(1)
+            }
         }
     }};
 }
@@ -301,7 +306,7 @@ impl<T: Real> VectorKernel for Channelwise<T> {
         }
         for line in self.tiling(frame).range(tile) {
             // Each arm gets a loop of its own, with no choice left in it.
-            each_lanes!(self, simd, lanes => match (self.of.unknown, self.rule) {
+            each_lanes!(self, simd, !matches!(self.of.unknown, Unknown::Weight(_)), lanes => match (self.of.unknown, self.rule) {
                 (Unknown::Weight(_), _) => self.add_to_weight(lanes, line, spans),
                 (_, Rule::Mean) => self.gather(lanes, line, spans, Rule::Mean),
                 (_, Rule::Weighted) => self.gather(lanes, line, spans, Rule::Weighted),

@@ -8,6 +8,7 @@ mod copy;
 mod custom;
 mod denormals;
 mod exchange;
+mod fold;
 mod functions;
 mod group;
 mod half;

@@ -4,13 +4,13 @@ use std::ops::Range;
 
 use pulp::Simd;
 
+use super::fold::EvenRows;
 use super::instruction_set::{VectorKernel, enter};
 use super::microkernel::{DEPTH, Matrix, PANEL_ROW_BYTES, ROWS, layers, multiply_all};
-use super::runs::{self, EvenRows};
+use super::runs;
 use super::vector::{Real, V};
 use crate::device::Span;
 use crate::graph::ir::Node;
-use crate::graph::op::Reduction;
 use crate::kernels::frame::{Tiling, pieces};
 use crate::kernels::{Context, Frame, Scratch, ScratchSize, View};
 use crate::{Dim, Result};
@@ -137,7 +137,7 @@ fn multiply_column<T: Real, S: Simd>(
     }
     let (sums, columns) = (
         spare.part(0, left.rows),
-        EvenRows {
+        EvenRows::<T, false> {
             elements: left.elements,
             pitch: left.column_step,
             factors: Some(right),
@@ -145,7 +145,7 @@ fn multiply_column<T: Real, S: Simd>(
         },
     );
     for terms in layers(0..left.columns) {
-        runs::fold_rows(simd, &columns, terms, Reduction::Sum, sums);
+        columns.fold(simd, terms, sums);
         runs::update(
             simd,
             product,

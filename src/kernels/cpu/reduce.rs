@@ -6,10 +6,11 @@ use std::ops::Range;
 
 use pulp::Simd;
 
+use super::fold::EvenRows;
 use super::instruction_set::VectorKernel;
 use super::machine::PADDING;
 use super::pointwise::{Partner, Pointwise};
-use super::runs::{EvenRows, fold_rows, fold_run};
+use super::runs::fold_run;
 use super::vector::Real;
 use crate::device::Span;
 use crate::graph::ir::Node;
@@ -165,16 +166,8 @@ impl<T: Real> Reduce<T> {
                 terms.skip(item.first - origin),
                 result.part(item.result, item.columns),
             );
-            let rows = EvenRows {
-                elements,
-                pitch,
-                factors: None,
-                fetched: if pitch > item.columns && terms.len() > CACHED {
-                    item.columns
-                } else {
-                    0
-                },
-            };
+            let is_far = pitch > item.columns && terms.len() > CACHED;
+            let (factors, fetched) = (None, if is_far { item.columns } else { 0 });
             // Each arm gets a loop of its own, with no choice left in it.
             match (self.sizes[2] == Dim::ONE, self.reduction) {
                 (true, Reduction::Sum) => to.set(
@@ -185,8 +178,20 @@ impl<T: Real> Reduce<T> {
                     0,
                     fold_run(simd, elements.part(0, item.rows), Reduction::Max),
                 ),
-                (false, Reduction::Sum) => fold_rows(simd, &rows, 0..item.rows, Reduction::Sum, to),
-                (false, Reduction::Max) => fold_rows(simd, &rows, 0..item.rows, Reduction::Max, to),
+                (false, Reduction::Sum) => EvenRows::<T, false> {
+                    elements,
+                    pitch,
+                    factors,
+                    fetched,
+                }
+                .fold(simd, 0..item.rows, to),
+                (false, Reduction::Max) => EvenRows::<T, true> {
+                    elements,
+                    pitch,
+                    factors,
+                    fetched,
+                }
+                .fold(simd, 0..item.rows, to),
             }
         }
     }

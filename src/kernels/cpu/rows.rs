@@ -6,14 +6,15 @@ use std::ops::Range;
 
 use pulp::Simd;
 
+use super::fold::{Rows, fold_rows};
 use super::group::index_parts;
 use super::instruction_set::{VectorKernel, enter};
 use super::machine::STRIP;
-use super::runs::{self, Rows, fold_rows};
+use super::runs;
 use super::vector::{Real, V, Vector};
 use crate::device::Span;
 use crate::graph::ir::Node;
-use crate::graph::op::{Op, Reduction};
+use crate::graph::op::Op;
 use crate::kernels::frame::{Tiling, pieces};
 pub(super) use crate::kernels::ids::RowViews;
 use crate::kernels::{Context, Frame, Scratch, ScratchSize, View};
@@ -32,6 +33,7 @@ struct Lookup<'a, T> {
 }
 
 /// The gradient in one step.
+#[derive(Clone, Copy)]
 pub(super) struct RowSums<'a, T> {
     /// Sorted and unique.
     pub rows: &'a [i64],
@@ -164,26 +166,21 @@ impl<T: Real> RowSums<'_, T> {
         places: Option<&[i64]>,
         first: usize,
     ) {
-        enter(
-            simd,
-            #[inline(always)]
-            || {
-                if width == 1 && places.is_none() && V::<T, S>::LANES > 1 {
-                    return self.write_numbers(indices, to);
-                }
-                for index in indices {
-                    let place = places.map_or(index, |places| places[index] as usize) - first;
-                    let entries = self.starts[index] as usize..self.starts[index + 1] as usize;
-                    fold_rows(
-                        simd,
-                        self,
-                        entries,
-                        Reduction::Sum,
-                        to.part(place * width, width),
-                    );
-                }
-            },
-        );
+        if width == 1 && places.is_none() && V::<T, S>::LANES > 1 {
+            return enter(
+                simd,
+                #[inline(always)]
+                || self.write_numbers(indices, to),
+            );
+        }
+        let starts = self.starts;
+        fold_rows(simd, *self, width, indices, move |index| {
+            let place = places.map_or(index, |places| places[index] as usize) - first;
+            (
+                starts[index] as usize..starts[index + 1] as usize,
+                to.part(place * width, width),
+            )
+        });
     }
 }
 

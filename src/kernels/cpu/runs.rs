@@ -1,7 +1,5 @@
 //! Vector loops over runs of elements, shared by the kernels.
 
-use std::ops::Range;
-
 use pulp::Simd;
 
 use super::functions::Float;
@@ -12,9 +10,9 @@ use crate::graph::op::Reduction;
 use crate::graph::scalar::{Binary, Number};
 
 /// Up to this many elements, plain moves are quicker than a masked load and store.
-const NARROW: usize = 5;
+pub(super) const NARROW: usize = 5;
 
-/// The spans have one length.
+/// The spans have one length, and are the same or apart.
 #[inline(always)]
 pub(super) fn copy<T: Real, S: Simd>(simd: S, from: Span<T>, to: Span<T>) {
     match to.len() {
@@ -31,7 +29,10 @@ pub(super) fn copy<T: Real, S: Simd>(simd: S, from: Span<T>, to: Span<T>) {
         V::<T, S>::load(simd, from, at).store(to, at);
         at += lanes;
     }
-    if at < to.len() {
+    // Masked stores are slow on some processors, so a tail goes over the last elements again.
+    if at < to.len() && at > 0 {
+        V::<T, S>::load(simd, from, to.len() - lanes).store(to, to.len() - lanes);
+    } else if at < to.len() {
         V::<T, S>::load_partial(simd, from.skip(at)).store_partial(to.skip(at));
     }
 }
@@ -43,7 +44,9 @@ pub(super) fn fill<T: Real, S: Simd>(simd: S, value: T, to: Span<T>) {
         vector.store(to, at);
         at += lanes;
     }
-    if at < to.len() {
+    if at < to.len() && at > 0 {
+        vector.store(to, to.len() - lanes);
+    } else if at < to.len() {
         vector.store_partial(to.skip(at));
     }
 }
@@ -119,7 +122,7 @@ pub(super) fn fold_run<T: Real, S: Simd>(simd: S, run: Span<T>, reduction: Reduc
 }
 
 #[inline(always)]
-fn identity<T: Real>(reduction: Reduction) -> T {
+pub(super) fn identity<T: Real>(reduction: Reduction) -> T {
     match reduction {
         Reduction::Sum => T::zero(),
         Reduction::Max => T::neg_infinity(),
@@ -127,7 +130,7 @@ fn identity<T: Real>(reduction: Reduction) -> T {
 }
 
 #[inline(always)]
-fn combine<N: Number>(reduction: Reduction, a: N, b: N) -> N {
+pub(super) fn combine<N: Number>(reduction: Reduction, a: N, b: N) -> N {
     match reduction {
         Reduction::Sum => a + b,
         Reduction::Max => Binary::Maximum.apply(a, b),
@@ -206,135 +209,4 @@ fn fold_terms<T: Real, S: Simd>(
     }
     // The processor's own maximum may drop a NaN.
     total.max() + total.if_equal(total, total.constant(-0.0), total).sum()
-}
-
-/// The most columns that [`fold_rows`] asks for at once.
-pub(super) const MAX_COLUMNS: usize = 64;
-
-/// The rows that [`fold_rows`] combines.
-pub(super) trait Rows<'a, T> {
-    /// `count` columns of a row, from `at` on, and the row's factor. `None` skips the row.
-    fn row(&self, index: usize, at: usize, count: usize) -> Option<(Span<'a, T>, T)>;
-
-    /// Called once for each row, before it is first read.
-    #[inline(always)]
-    fn look_ahead(&self, _index: usize) {}
-}
-
-/// Reduces rows, in order, into `to`. A few vectors of columns at a time stay in registers.
-#[inline(always)]
-pub(super) fn fold_rows<'a, T: Real, S: Simd>(
-    simd: S,
-    rows: &impl Rows<'a, T>,
-    range: Range<usize>,
-    reduction: Reduction,
-    to: Span<T>,
-) {
-    let (lanes, mut at) = (V::<T, S>::LANES, 0);
-    // Every set with vectors fuses its multiply-add, so the narrow sums round as the wide ones do.
-    if reduction == Reduction::Sum && lanes > 1 {
-        match to.len() {
-            1 => return sum_narrow::<T, 1>(rows, range, to),
-            4 => return sum_narrow::<T, 4>(rows, range, to),
-            NARROW => return sum_narrow::<T, NARROW>(rows, range, to),
-            _ => {}
-        }
-    }
-    while at + 4 * lanes <= to.len() {
-        at += fold_columns::<T, S, 4, false>(simd, rows, range.clone(), reduction, to, at);
-    }
-    if at + 2 * lanes <= to.len() {
-        at += fold_columns::<T, S, 2, false>(simd, rows, range.clone(), reduction, to, at);
-    }
-    if at + lanes <= to.len() {
-        at += fold_columns::<T, S, 1, false>(simd, rows, range.clone(), reduction, to, at);
-    }
-    if at < to.len() {
-        fold_columns::<T, S, 1, true>(simd, rows, range, reduction, to, at);
-    }
-}
-
-#[inline(always)]
-fn sum_narrow<'a, T: Real, const WIDTH: usize>(
-    rows: &impl Rows<'a, T>,
-    range: Range<usize>,
-    to: Span<T>,
-) {
-    let mut totals = [T::zero(); WIDTH];
-    for index in range {
-        rows.look_ahead(index);
-        if let Some((row, factor)) = rows.row(index, 0, WIDTH) {
-            for (column, total) in totals.iter_mut().enumerate() {
-                *total = row.get(column).mul_add(factor, *total);
-            }
-        }
-    }
-    to.copy_from(Span::read_only(&totals));
-}
-
-/// Does the `VECTORS` vectors of columns from `at`, or the last few if `TAIL`. Returns how many.
-#[inline(always)]
-fn fold_columns<'a, T: Real, S: Simd, const VECTORS: usize, const TAIL: bool>(
-    simd: S,
-    rows: &impl Rows<'a, T>,
-    range: Range<usize>,
-    reduction: Reduction,
-    to: Span<T>,
-    at: usize,
-) -> usize {
-    let lanes = V::<T, S>::LANES;
-    let columns = if TAIL { to.len() - at } else { VECTORS * lanes };
-    let mut totals = [V::<T, S>::splat(simd, identity(reduction)); VECTORS];
-    for index in range {
-        if at == 0 {
-            rows.look_ahead(index);
-        }
-        let Some((row, factor)) = rows.row(index, at, columns) else {
-            continue;
-        };
-        let factor = V::<T, S>::splat(simd, factor);
-        for (vector, total) in totals.iter_mut().enumerate() {
-            let x = match TAIL {
-                true => V::<T, S>::load_partial(simd, row),
-                false => V::<T, S>::load(simd, row, vector * lanes),
-            };
-            *total = match reduction {
-                Reduction::Sum => x.mul_add(factor, *total),
-                Reduction::Max => combine(reduction, *total, x),
-            };
-        }
-    }
-    let to = to.part(at, columns);
-    for (vector, total) in totals.into_iter().enumerate() {
-        match TAIL {
-            true => total.store_partial(to),
-            false => total.store(to, vector * lanes),
-        }
-    }
-    columns
-}
-
-/// Rows that lie `pitch` apart, with factors if there are any.
-pub(super) struct EvenRows<'a, T> {
-    pub elements: Span<'a, T>,
-    pub pitch: usize,
-    pub factors: Option<Span<'a, T>>,
-    /// How many columns to ask for ahead, of rows that lie too far apart for the processor to do so.
-    pub fetched: usize,
-}
-
-impl<'a, T: Real> Rows<'a, T> for EvenRows<'a, T> {
-    #[inline(always)]
-    fn row(&self, index: usize, at: usize, count: usize) -> Option<(Span<'a, T>, T)> {
-        let factor = self.factors.map_or(T::one(), |factors| factors.get(index));
-        Some((self.elements.part(index * self.pitch + at, count), factor))
-    }
-
-    #[inline(always)]
-    fn look_ahead(&self, index: usize) {
-        if self.fetched > 0 {
-            self.elements
-                .prefetch((index + 4) * self.pitch, self.fetched);
-        }
-    }
 }
