@@ -73,6 +73,12 @@ impl<'a, T: Copy> Span<'a, T> {
         Self::from_parts(self.start.wrapping_add(start), length)
     }
 
+    #[inline(always)]
+    pub(crate) fn try_part(self, start: usize, length: usize) -> Option<Self> {
+        let fits = start.checked_add(length)? <= self.length;
+        fits.then(|| Self::from_parts(self.start.wrapping_add(start), length))
+    }
+
     /// All from `start` on. An empty tensor's view may start past the end, which gives nothing.
     #[inline(always)]
     pub(crate) fn skip(self, start: usize) -> Self {

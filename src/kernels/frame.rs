@@ -112,7 +112,7 @@ impl Tiling {
     /// For the elements of a formula of this cost. A tile takes a while to set up, so there are never many.
     pub(super) fn of_formula(items: usize, cost: usize) -> Self {
         let least = (Self::ELEMENTS / cost).max(Self::ELEMENTS / 4);
-        let per_tile = (items / 16)
+        let per_tile = (items / 8)
             .clamp(least, 8 * Self::ELEMENTS)
             .next_multiple_of(1024);
         Self { items, per_tile }

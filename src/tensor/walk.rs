@@ -64,6 +64,17 @@ impl<const N: usize> Walk<N> {
         (self.rank == 2 && self.axes[1].1 == [0; N]).then_some(self.axes[0].0)
     }
 
+    /// Where `range` starts, if one run holds all of it.
+    #[inline(always)]
+    pub(crate) fn offsets_in_one_run(&self, range: &Range<usize>) -> Option<[usize; N]> {
+        let (length, steps) = self.axes[0];
+        if self.is_one_run() {
+            return Some(steps.map(|step| step * range.start));
+        }
+        let run = (range.len() <= length).then(|| self.runs(range.clone()).next())??;
+        (run.length == range.len()).then_some(run.offsets)
+    }
+
     /// The runs that cover `range`, which counts elements in row-major order.
     #[inline(always)]
     pub(crate) fn runs(&self, range: Range<usize>) -> Runs<'_, N> {

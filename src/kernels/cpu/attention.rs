@@ -73,14 +73,23 @@ impl<T: Real> Attention<T> {
     fn tiling(&self, frame: &Frame) -> Tiling {
         let [batch, queries, keys] =
             [(0, 0), (0, 1), (1, 1)].map(|(part, axis)| frame.size(self.parts[part].shape[axis]));
-        Tiling::new(batch * self.heads.count, 4 * queries * keys)
+        Tiling::new(batch * self.heads.count, (4 * queries * keys).max(256))
     }
 
-    /// The columns of one head, in one example.
-    fn matrix<'a>(&self, frame: &Frame<'a>, view: &View, item: usize) -> Matrix<'a, T> {
-        let example = matrix_at(frame, view, item / self.heads.count);
-        let (head, width) = (item % self.heads.count, example.columns / self.heads.count);
-        example.some_columns(&(head * width..(head + 1) * width))
+    /// The columns of the first head in the first example, and the elements from one example to the next.
+    fn first<'a>(&self, frame: &Frame<'a>, view: &View) -> (Matrix<'a, T>, usize) {
+        let example = matrix_at(frame, view, 0);
+        let head = example.some_columns(&(0..example.columns / self.heads.count));
+        (head, frame.size(view.strides[0]))
+    }
+}
+
+#[inline(always)]
+fn of_head<T: Real>((first, step): (Matrix<T>, usize), example: usize, head: usize) -> Matrix<T> {
+    let start = example * step + head * first.columns * first.column_step;
+    Matrix {
+        elements: first.elements.skip(start),
+        ..first
     }
 }
 
@@ -188,26 +197,30 @@ impl<T: Real> VectorKernel for Attention<T> {
         mut scratch: Scratch,
     ) -> Result<()> {
         let (packing, memory) = (packing(&mut scratch), scratch.numbers(2 * self.scores));
+        let first = |view| self.first(frame, view);
+        let (parts, mixed) = (self.parts.each_ref().map(first), first(&self.mixed));
+        let gradients = self
+            .gradients
+            .as_ref()
+            .map(|views| views.each_ref().map(first));
+        let scale = (parts[0].0.columns.max(1) as f64).sqrt().recip().cast();
         for item in self.tiling(frame).range(tile) {
-            let matrix = |view| self.matrix(frame, view, item);
-            let (parts @ [queries, keys, values], mixed) =
-                (self.parts.each_ref().map(matrix), matrix(&self.mixed));
+            let (example, head) = (item / self.heads.count, item % self.heads.count);
+            let matrix = |first| of_head(first, example, head);
+            let (parts @ [queries, keys, values], mixed) = (parts.map(matrix), matrix(mixed));
             let marks = self
                 .present
                 .as_ref()
-                .map(|view| frame.span(view).skip(item / self.heads.count * keys.rows));
+                .map(|view| frame.span(view).skip(example * keys.rows));
             let head = Head {
                 parts,
                 present: marks.filter(|_| !self.heads.packed),
                 positions: marks.filter(|_| self.heads.packed),
                 causal: self.heads.causal,
-                scale: (queries.columns.max(1) as f64).sqrt().recip().cast(),
+                scale,
                 packing,
             };
-            let gradients = self
-                .gradients
-                .as_ref()
-                .map(|views| views.each_ref().map(matrix));
+            let gradients = gradients.map(|firsts| firsts.map(matrix));
             // Each block of queries adds to the gradients of keys and values.
             for sums in gradients.iter().flat_map(|gradients| &gradients[1..]) {
                 for row in 0..sums.rows {

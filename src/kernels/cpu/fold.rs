@@ -5,7 +5,7 @@ use std::ops::Range;
 use pulp::Simd;
 
 use super::functions::Float;
-use super::instruction_set::enter;
+use super::instruction_set::enter_apart;
 use super::runs::{NARROW, combine, identity};
 use super::vector::{Real, V, Vector, each};
 use crate::device::Span;
@@ -89,11 +89,6 @@ pub(super) fn fold_rows<'a, 't, T: Real, S: Simd, R: Rows<'a, T>>(
         (_, 3) => ending_in!(3),
         _ => ending_in!(4),
     }
-}
-
-#[inline(never)]
-fn enter_apart<S: Simd>(simd: S, body: impl FnOnce()) {
-    enter(simd, body);
 }
 
 #[inline(always)]

@@ -81,7 +81,7 @@ fn rounded_product<F: Float>(x: F, factor: f64) -> F {
     x.mul_add(x.constant(factor), rounder) - rounder
 }
 
-/// 2^n, for a whole `n` that gives a normal number.
+/// 2^n, for a whole `n` that gives a normal number. One less gives zero.
 #[inline(always)]
 fn power_of_two<F: Float>(n: F) -> F {
     (n + n.constant(rounder::<F>() + F::EXPONENT_BIAS)).low_bits_to_exponent()
@@ -104,12 +104,16 @@ fn at_most<F: Float>(x: F, limit: f64) -> F {
 
 #[inline(always)]
 pub(super) fn exp<F: Float>(x: F) -> F {
-    // Beyond the limit the result is zero or infinite. 2^n is applied in halves, which cannot overflow.
-    let limit = by_width::<F, _>(105.0, 750.0);
-    let low = x.constant(-limit);
-    let (n, p) = split_exp(at_most(x.if_less(low, low, x), limit));
-    let half = rounded_product(n, 0.5);
-    (p + x.constant(1.0)) * power_of_two(half) * power_of_two(n - half)
+    // At these limits `n` is one beyond the normal numbers' exponents, and the result is zero or infinite.
+    let [low, high] = by_width::<F, _>([-88.0, 89.0], [-709.0, 710.0]);
+    let (n, p) = split_exp(at_most(
+        x.if_less(x.constant(low), x.constant(low), x),
+        high,
+    ));
+    // The largest numbers have that `n` too, so its last doubling is done apart.
+    let normal = at_most(n, F::EXPONENT_BIAS);
+    let rest = n - normal + x.constant(1.0);
+    p.mul_add(rest, rest) * power_of_two(normal)
 }
 
 #[inline(always)]

@@ -94,3 +94,9 @@ impl<K: VectorKernel> WithSimd for Tile<'_, '_, K> {
 pub(super) fn enter<S: Simd, R>(simd: S, body: impl FnOnce() -> R) -> R {
     simd.vectorize(body)
 }
+
+/// The same in a function of its own, which has the registers to itself.
+#[inline(never)]
+pub(super) fn enter_apart<S: Simd>(simd: S, body: impl FnOnce()) {
+    enter(simd, body);
+}

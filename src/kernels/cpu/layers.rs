@@ -10,7 +10,7 @@ use super::vector::Real;
 use super::winograd::Winograd;
 use crate::Result;
 use crate::graph::ir::Node;
-use crate::graph::layer::Layer;
+use crate::graph::layer::{Layer, Pooled};
 use crate::kernels::{Context, Frame, Kernel, Lowered, Scratch, View};
 
 pub(super) fn lower<T: Real>(context: &Context, node: &Node, layer: Layer) -> Lowered {
@@ -35,6 +35,10 @@ pub(super) fn lower<T: Real>(context: &Context, node: &Node, layer: Layer) -> Lo
             } else {
                 Convolution::<T>::new(of, sweep, groups).on(set)
             }
+        }
+        // Scalar code would compare with branches, whose way cannot be guessed.
+        Layer::Pool(sweep, Pooled::Max) | Layer::PoolGradient(sweep, Pooled::Max) => {
+            Channelwise::<T>::pool(context, node, layer, sweep).on(set)
         }
         Layer::Pool(sweep, _) | Layer::PoolGradient(sweep, _) => {
             let channels = context.ir.ty(node.results[0]).shape[3].factor();

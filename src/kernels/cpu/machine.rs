@@ -3,7 +3,7 @@
 
 use pulp::Simd;
 
-use super::instruction_set::enter;
+use super::instruction_set::{enter, enter_apart};
 use super::program::{Code, Program, SlotKind, Transfer, with_primitives};
 use super::runs;
 use super::vector::{Real, V, Vector, each};
@@ -72,9 +72,8 @@ impl<'a, T: Real> Slot<'a, T> {
 
     #[inline(always)]
     fn at(&self, position: usize, length: usize) -> Span<'a, T> {
-        let rest = self.memory.len().checked_sub(position & self.mask);
-        if rest.is_some_and(|rest| rest >= length) {
-            return self.memory.part(position & self.mask, length);
+        if let Some(block) = self.memory.try_part(position & self.mask, length) {
+            return block;
         }
         std::hint::cold_path();
         self.tail.part(0, length)
@@ -267,12 +266,15 @@ fn execute<T: Real, S: Simd, const VECTORS: usize>(
                 Code::DivideInto => with_operand!(|own, other| other / own),
                 $(Code::$Binary => with_operand!(|own, other| Binary::$Binary.apply(own, other)),)+
                 $(Code::$Short => each!(index < VECTORS => held[index] = Unary::$Short.apply(held[index])),)+
-                // Long enough to hide a trip through memory, and too long to repeat eight times.
+                $(Code::$Long if S::REGISTER_COUNT >= 32 => each!(index < VECTORS => held[index] = Unary::$Long.apply(held[index])),)+
+                // With fewer registers, their constants would crowd the accumulator out.
                 $(Code::$Long => {
                     let mut spilled = *held;
-                    for vector in &mut spilled {
-                        *vector = Unary::$Long.apply(*vector);
-                    }
+                    enter_apart(simd, #[inline(always)] || {
+                        for vector in &mut spilled {
+                            *vector = Unary::$Long.apply(*vector);
+                        }
+                    });
                     *held = spilled;
                 })+
             }

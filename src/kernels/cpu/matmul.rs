@@ -36,7 +36,7 @@ pub(super) struct MatMul<T> {
 
 impl<T: Real> MatMul<T> {
     const TILE_COLUMNS: usize = PANEL_ROW_BYTES / size_of::<T>();
-    const TILE_ELEMENTS: usize = (TILE_ROWS.end * Self::TILE_COLUMNS).next_multiple_of(PADDING);
+    const TILE_ELEMENTS: usize = TILE_ROWS.end * Self::TILE_COLUMNS + PADDING;
 
     pub(super) fn new(context: &Context, node: &Node, formula: Option<&Formula>) -> Self {
         let updates = node.op.targets() > 0;

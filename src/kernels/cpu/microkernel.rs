@@ -156,6 +156,9 @@ fn multiply_layers<T: Real, S: Simd>(
         };
         for columns in pieces(0..right.columns, panel_width::<T, S>()) {
             let mut panel = right.block(&inner, &columns);
+            if panel.columns == 1 {
+                panel.column_step = 1;
+            }
             // Lanes past the last column may hold any numbers, since their sums are dropped.
             let widened = Matrix {
                 columns: columns.len().next_multiple_of(V::<T, S>::LANES),

@@ -70,13 +70,15 @@ impl<'a, T: Real> Operand<'a, T> {
     /// The strip where it lies, if it is contiguous, and its elements after its last whole block.
     #[inline(always)]
     fn direct<S: Simd>(&self, strip: &Range<usize>) -> Option<[Span<'a, T>; 2]> {
-        (self.walk.is_one_run() && self.walk.steps() == [1]).then(|| {
-            let all = self.elements.part(strip.start, strip.len());
-            [
-                all,
-                all.skip(all.len() - all.len() % block_length::<T, S>()),
-            ]
-        })
+        let start = self
+            .walk
+            .offsets_in_one_run(strip)
+            .filter(|_| self.walk.steps() == [1])?;
+        let all = self.elements.part(start[0], strip.len());
+        Some([
+            all,
+            all.skip(all.len() - all.len() % block_length::<T, S>()),
+        ])
     }
 
     /// Its slot for all strips, if it [is uniform](Self::is_uniform).
@@ -118,13 +120,13 @@ impl<'a, T: Real> Operand<'a, T> {
     /// The memory that the machine is to use, which holds the elements if they are `needed`.
     #[inline(always)]
     pub(super) fn read<S: Simd>(&self, simd: S, strip: &Range<usize>, needed: bool) -> Slot<'a, T> {
-        if let Some([all, tail]) = self.direct::<S>(strip) {
+        if let Some(period) = self.period {
+            return Slot::strip(self.staging.skip(strip.start % period));
+        } else if let Some([all, tail]) = self.direct::<S>(strip) {
             if needed {
                 runs::copy(simd, tail, self.staging.part(0, tail.len()));
             }
             return Slot::ragged(all, self.staging);
-        } else if let Some(period) = self.period {
-            return Slot::strip(self.staging.skip(strip.start % period));
         } else if needed {
             self.stage(simd, strip.clone());
         }

@@ -139,8 +139,20 @@ impl<T: Real> Pointwise<T> {
             )
         });
         let first_slot = usize::from(matches!(partner, Partner::Product { .. }));
+        // A long row of a tile is a strip of its own, which then needs no gathering.
+        let is_part = |columns: &&Range<usize>| {
+            self.operands[self.results.start]
+                .shape
+                .last()
+                .is_some_and(|all| frame.size(*all) > columns.len())
+        };
+        let length = columns
+            .filter(is_part)
+            .map(Range::len)
+            .filter(|length| (STRIP / 8..STRIP).contains(length))
+            .unwrap_or(STRIP);
         let strips = (0..count)
-            .flat_map(|line| pieces(range.start + line * pitch..range.end + line * pitch, STRIP));
+            .flat_map(|line| pieces(range.start + line * pitch..range.end + line * pitch, length));
         enter(
             simd,
             #[inline(always)]
@@ -149,7 +161,7 @@ impl<T: Real> Pointwise<T> {
                 let is_fixed =
                     |index: usize| operands[index].is_uniform() && !self.results.contains(&index);
                 for (index, operand) in operands.iter().enumerate() {
-                    operand.prepare(simd, range.len().min(STRIP), true);
+                    operand.prepare(simd, range.len().min(length), true);
                     if is_fixed(index) {
                         machine.slots[first_slot + index] = operand.uniform(simd);
                     }
@@ -163,7 +175,7 @@ impl<T: Real> Pointwise<T> {
                         Partner::None | Partner::Columns(_) => {}
                         Partner::Product { values, .. } => {
                             machine.slots[0] = Slot::strip(values.skip(done));
-                            let next = strip.end..range.end.min(strip.end + STRIP);
+                            let next = strip.end..range.end.min(strip.end + length);
                             operands.iter().for_each(|operand| operand.prefetch(&next));
                         }
                         Partner::Reduction { values, .. } => {

@@ -111,7 +111,10 @@ impl<T: Real> Chunk<T> {
     }
 
     fn tiling(&self, frame: &Frame) -> Tiling {
-        Tiling::new(self.rows(frame).len(), frame.size(self.logits.shape[1]))
+        Tiling::new(
+            self.rows(frame).len(),
+            frame.size(self.logits.shape[1]).max(64),
+        )
     }
 }
 
@@ -124,12 +127,13 @@ impl<T: Real> VectorKernel for Chunk<T> {
     #[inline(always)]
     fn run<S: Simd>(&self, simd: S, tile: usize, frame: &Frame, _: Scratch) -> Result<()> {
         let (all_logits, losses) = (self.logits(frame), frame.span(&self.losses));
+        let (classes, shares) = (
+            frame.span::<i64>(&self.classes),
+            frame.span::<T>(&self.shares),
+        );
         for index in self.tiling(frame).range(tile) {
             let (row, logits) = (self.range.start + index, all_logits.row(index));
-            let (class, share) = (
-                frame.span::<i64>(&self.classes).get(row),
-                frame.span::<T>(&self.shares).get(row),
-            );
+            let (class, share) = (classes.get(row), shares.get(row));
             if class == IGNORED {
                 losses.set(row, T::zero());
                 runs::fill(simd, T::zero(), logits);

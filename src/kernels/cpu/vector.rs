@@ -5,7 +5,7 @@ use std::f64::consts::FRAC_1_SQRT_2;
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
 use bytemuck::Pod;
-use pulp::Simd;
+use pulp::{MemMask, Simd};
 
 use super::functions::{self, Float};
 use crate::Element;
@@ -95,7 +95,7 @@ macro_rules! from_series {
 macro_rules! vector {
     ($Name:ident, $T:ty, $Bits:ty, $raw:ident, $lanes:ident, $($Trait:ident $method:ident $target:ident),+;
      $neg:ident $or:ident $abs:ident $sqrt:ident $mul_add:ident $less:ident $equal:ident $select:ident
-     $splat:ident $load:ident $store:ident $sum:ident $max:ident) => {
+     $splat:ident $mask:ident $load:ident $store:ident $sum:ident $max:ident) => {
         #[derive(Clone, Copy)]
         pub(super) struct $Name<S: Simd>(pub S, pub S::$raw);
 
@@ -199,12 +199,19 @@ macro_rules! vector {
 
             #[inline(always)]
             fn load_partial(simd: S, from: Span<$T>) -> Self {
-                Self(simd, simd.$load(from.part(0, from.len().min(Self::LANES)).as_slice()))
+                // The library's own mask calls a routine for each length, which is slower than the instruction.
+                let mask = MemMask::new(simd.$mask(0, from.len().min(Self::LANES) as $Bits).mask());
+                // SAFETY: the mask has only elements of `from`.
+                Self(simd, unsafe { simd.$load(mask, from.as_ptr()) })
             }
 
             #[inline(always)]
             fn store_partial(self, to: Span<$T>) {
-                self.0.$store(to.part(0, to.len().min(Self::LANES)).into_mut_slice(), self.1);
+                let mask = self.0.$mask(0, to.len().min(Self::LANES) as $Bits);
+                // Before AVX-512, it is the instruction that is slower on some processors.
+                let mask = if S::F32_LANES < 16 { mask } else { MemMask::new(mask.mask()) };
+                // SAFETY: the mask has only elements of `to`.
+                unsafe { self.0.$store(mask, to.as_ptr(), self.1) }
             }
 
             #[inline(always)]
@@ -223,9 +230,9 @@ macro_rules! vector {
 vector!(F32s, f32, u32, f32s, F32_LANES,
     Add add add_f32s, Sub sub sub_f32s, Mul mul mul_f32s, Div div div_f32s;
     neg_f32s or_f32s abs_f32s sqrt_f32s mul_add_e_f32s less_than_f32s equal_f32s select_f32s
-    splat_f32s partial_load_f32s partial_store_f32s reduce_sum_f32s reduce_max_f32s);
+    splat_f32s mask_between_m32s mask_load_ptr_f32s mask_store_ptr_f32s reduce_sum_f32s reduce_max_f32s);
 
 vector!(F64s, f64, u64, f64s, F64_LANES,
     Add add add_f64s, Sub sub sub_f64s, Mul mul mul_f64s, Div div div_f64s;
     neg_f64s or_f64s abs_f64s sqrt_f64s mul_add_e_f64s less_than_f64s equal_f64s select_f64s
-    splat_f64s partial_load_f64s partial_store_f64s reduce_sum_f64s reduce_max_f64s);
+    splat_f64s mask_between_m64s mask_load_ptr_f64s mask_store_ptr_f64s reduce_sum_f64s reduce_max_f64s);
