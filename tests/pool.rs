@@ -283,6 +283,50 @@ fn request_or_extend_shares_one_tensor() {
 }
 
 #[test]
+#[ignore = "RFC 0012"]
+fn parts_of_a_parent_never_overlap() {
+    let mut pool = TensorPool::new();
+    for (name, rows) in [("a", 2), ("b", 2), ("inner", 1), ("joined", 5)] {
+        pool.request(name, floats([rows, 3]), &[0], Forward)
+            .unwrap();
+    }
+    let refusal = |outcome: Result<()>| outcome.unwrap_err().to_string();
+    pool.reparent("inner", "b", 3).unwrap();
+    pool.reparent("b", "joined", 6).unwrap();
+    for offset in [1, 6, 9] {
+        assert!(
+            refusal(pool.reparent("a", "joined", offset)).contains("\"a\" would overlap \"b\"")
+        );
+    }
+    pool.reparent("a", "joined", 0).unwrap();
+    assert!(refusal(pool.set_batch_size("a", 3)).contains("\"a\" would overlap \"b\""));
+    assert!(refusal(pool.set_batch_size("inner", 2)).contains("overrun \"b\""));
+    assert!(refusal(pool.set_batch_size("b", 1)).contains("overrun \"b\""));
+    pool.set_batch_size("b", 3).unwrap();
+    pool.set_batch_size("inner", 2).unwrap();
+    allocate(&mut pool);
+    assert_eq!(address(&pool, "inner") - address(&pool, "a"), 4 * 9);
+}
+
+#[test]
+#[ignore = "RFC 0012"]
+fn nan_can_be_a_shared_first_value() {
+    let tensor = |last: f32| Init::Tensor(Tensor::new([2], &[f32::NAN, last]).unwrap());
+    for (init, other) in [
+        (Init::Constant(f64::NAN), Init::Constant(0.0)),
+        (tensor(1.0), tensor(2.0)),
+    ] {
+        let mut pool = TensorPool::new();
+        let mut share = |init: &Init| {
+            pool.request_or_extend("t", floats([2]).init(init.clone()), &[0], Forward)
+        };
+        share(&init).unwrap();
+        share(&init).unwrap();
+        assert!(share(&other).is_err());
+    }
+}
+
+#[test]
 fn reparenting_moves_orders_and_views() {
     let mut pool = sample();
     pool.request("joined", floats([16]), &[5], Backward)
