@@ -283,7 +283,6 @@ fn request_or_extend_shares_one_tensor() {
 }
 
 #[test]
-#[ignore = "RFC 0012"]
 fn parts_of_a_parent_never_overlap() {
     let mut pool = TensorPool::new();
     for (name, rows) in [("a", 2), ("b", 2), ("inner", 1), ("joined", 5)] {
@@ -309,7 +308,6 @@ fn parts_of_a_parent_never_overlap() {
 }
 
 #[test]
-#[ignore = "RFC 0012"]
 fn nan_can_be_a_shared_first_value() {
     let tensor = |last: f32| Init::Tensor(Tensor::new([2], &[f32::NAN, last]).unwrap());
     for (init, other) in [

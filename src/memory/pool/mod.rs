@@ -10,15 +10,13 @@ mod requests;
 mod spec;
 mod storage;
 
-use std::collections::BTreeMap;
-
 pub use access::Rest;
 pub use lifespan::{AFTER_ALL, Lifespan};
 pub use plan::ArenaPlan;
 use plan::Placement;
 use registry::Registry;
 pub use spec::Spec;
-use storage::{Home, Memory};
+use storage::{Home, Memories};
 
 use crate::Result;
 
@@ -31,7 +29,7 @@ pub struct TensorPool<'a> {
     registry: Registry,
     seed: u64,
     plan: Option<Placement>,
-    memories: BTreeMap<Home, Memory<'a>>,
+    memories: Memories<'a>,
 }
 
 impl TensorPool<'_> {

@@ -23,9 +23,23 @@ pub(super) struct Entry {
     pub source: usize,
     /// In elements, from the start of the source.
     pub offset: usize,
+    /// The tensors that were re-parented into this one, by their offsets in it. They never overlap.
+    pub parts: BTreeMap<usize, String>,
+    /// The tensor that this one is such a part of, and its offset there.
+    pub whole: Option<(String, usize)>,
 }
 
 impl Entry {
+    pub fn new(spec: Spec, source: usize, offset: usize) -> Self {
+        Self {
+            spec,
+            source,
+            offset,
+            parts: BTreeMap::new(),
+            whole: None,
+        }
+    }
+
     /// Its bytes, given where its source starts.
     pub fn bytes_from(&self, base: usize) -> Range<usize> {
         let start = base + self.offset * self.spec.dtype.size();
@@ -70,6 +84,10 @@ impl Registry {
         Ok((entry, &self.sources[entry.source]))
     }
 
+    pub fn entry_mut(&mut self, name: &str) -> &mut Entry {
+        self.entries.get_mut(name).expect("it is listed")
+    }
+
     pub fn spec_of(&self, source: &Source) -> &Spec {
         &self.entries[&source.name].spec
     }
@@ -81,6 +99,24 @@ impl Registry {
             "the pool already has a tensor \"{name}\""
         );
         spec.check(name)
+    }
+
+    /// Checks that a part of this `spec` can lie at `offset` in `whole`, beside its other parts.
+    pub fn check_part(&self, name: &str, spec: &Spec, whole: &str, offset: usize) -> Result<()> {
+        let Entry {
+            spec: outer, parts, ..
+        } = &self.entries[whole];
+        Entry::new(spec.clone(), 0, offset).check_inside(name, whole, outer.count())?;
+        let last_before_end = parts
+            .range(..offset + spec.count())
+            .rfind(|(_, other)| *other != name);
+        if let Some((start, other)) = last_before_end {
+            ensure!(
+                start + self.entries[other].spec.count() <= offset,
+                "\"{name}\" would overlap \"{other}\" in \"{whole}\""
+            );
+        }
+        Ok(())
     }
 
     pub fn check_view(&self, name: &str, view: &Entry) -> Result<()> {

@@ -22,11 +22,7 @@ impl TensorPool<'_> {
             "\"{name}\" is a placeholder, so it cannot have an initializer"
         );
         self.begin_change(uses.is_managed())?;
-        let entry = Entry {
-            spec,
-            source: self.registry.sources.len(),
-            offset: 0,
-        };
+        let entry = Entry::new(spec, self.registry.sources.len(), 0);
         self.registry.entries.insert(name.into(), entry);
         let name = name.into();
         self.registry.sources.push(Source {
@@ -54,11 +50,11 @@ impl TensorPool<'_> {
         lifespan: Lifespan,
     ) -> Result<()> {
         let (outer, _) = self.registry.find(parent)?;
-        let view = Entry {
-            spec: Spec::new(outer.spec.dtype, shape),
-            source: outer.source,
-            offset: outer.offset.saturating_add(offset),
-        };
+        let view = Entry::new(
+            Spec::new(outer.spec.dtype, shape),
+            outer.source,
+            outer.offset.saturating_add(offset),
+        );
         self.registry.check_new(name, &view.spec)?;
         self.registry.check_view(name, &view)?;
         self.extend(parent, orders, lifespan)?;
@@ -99,12 +95,12 @@ impl TensorPool<'_> {
             (old.dtype, &old.shape) == (spec.dtype, &spec.shape),
             "\"{name}\" is {old}, not {spec}"
         );
-        ensure!(old.init == spec.init, "\"{name}\" has another initializer");
+        ensure!(old.starts_like(&spec), "\"{name}\" has another initializer");
         self.extend(name, orders, lifespan)
     }
 
     /// Turns a tensor's source into a view at `offset` in the source `parent`, which takes over its
-    /// orders, lifespan and views. This is how a concatenation avoids its copies.
+    /// orders, lifespan and views. This is how a concatenation avoids its copies. Parts cannot overlap.
     pub fn reparent(&mut self, name: &str, parent: &str, offset: usize) -> Result<()> {
         let (&Entry { source: from, .. }, old) = self.registry.find(name)?;
         let (&Entry { source: to, .. }, new) = self.registry.find(parent)?;
@@ -120,15 +116,7 @@ impl TensorPool<'_> {
             "\"{}\" would lose its initializer",
             old.name
         );
-        let source = to;
-        self.registry.check_view(
-            &old.name,
-            &Entry {
-                spec,
-                source,
-                offset,
-            },
-        )?;
+        self.registry.check_part(&old.name, &spec, parent, offset)?;
         new.check_extension(&old.uses)?;
         self.check_unfilled(from)?;
         self.begin_change(old.uses.is_managed())?;
@@ -137,9 +125,15 @@ impl TensorPool<'_> {
         let uses = std::mem::replace(&mut self.registry.sources[from].uses, none);
         self.registry.sources[to].uses.add(uses);
         let mut moved = std::mem::take(&mut self.registry.sources[from].views);
-        moved.push(self.registry.sources[from].name.clone());
+        let part = self.registry.sources[from].name.clone();
+        self.registry.entry_mut(&part).whole = Some((parent.into(), offset));
+        self.registry
+            .entry_mut(parent)
+            .parts
+            .insert(offset, part.clone());
+        moved.push(part);
         for name in &moved {
-            let entry = self.registry.entries.get_mut(name).expect("it is listed");
+            let entry = self.registry.entry_mut(name);
             (entry.source, entry.offset) = (to, entry.offset + offset);
         }
         self.registry.sources[to].views.append(&mut moved);
@@ -164,6 +158,14 @@ impl TensorPool<'_> {
         } else {
             self.registry.check_view(name, &resized)?;
         }
+        if let Some((whole, offset)) = &entry.whole {
+            self.registry
+                .check_part(name, &resized.spec, whole, *offset)?;
+        }
+        if let Some((offset, last)) = entry.parts.last_key_value() {
+            let spec = self.registry.entries[last].spec.clone();
+            Entry::new(spec, 0, *offset).check_inside(last, name, resized.spec.count())?;
+        }
         self.check_unfilled(entry.source)?;
         self.begin_change(source.uses.is_managed())?;
         self.registry.entries.insert(name.into(), resized);
@@ -172,7 +174,7 @@ impl TensorPool<'_> {
 
     fn check_unfilled(&self, source: usize) -> Result<()> {
         ensure!(
-            !self.memories.contains_key(&Home::Lent(source)),
+            !self.memories.has(Home::Lent(source)),
             "\"{}\" is filled; clear it first",
             self.registry.sources[source].name
         );

@@ -5,7 +5,7 @@ use crate::error::ensure;
 use crate::tensor::copy::Elements;
 use crate::tensor::random::Draws;
 use crate::tensor::{checked_count, row_major};
-use crate::{DType, Error, Init, Result, dispatch};
+use crate::{DType, Error, Init, Result, Tensor, dispatch};
 
 /// A tensor's type, shape and first values.
 #[derive(Clone, Debug, PartialEq)]
@@ -47,6 +47,21 @@ impl Spec {
         let held = self.dtype;
         ensure!(held == dtype, "\"{name}\" holds {held}, not {dtype}");
         Ok(())
+    }
+
+    /// Whether the two have one initializer, in which NaN equals itself.
+    pub(super) fn starts_like(&self, other: &Self) -> bool {
+        let same_bytes = |a: &Tensor, b: &Tensor| -> Result<bool> {
+            Ok(a.contiguous()?.bytes()? == b.contiguous()?.bytes()?)
+        };
+        self.init == other.init
+            || match (&self.init, &other.init) {
+                (Some(Init::Constant(a)), Some(Init::Constant(b))) => a.is_nan() && b.is_nan(),
+                (Some(Init::Tensor(a)), Some(Init::Tensor(b))) => {
+                    a.dtype() == b.dtype() && same_bytes(a, b).is_ok_and(|same| same)
+                }
+                _ => false,
+            }
     }
 
     pub(super) fn count(&self) -> usize {

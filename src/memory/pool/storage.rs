@@ -8,11 +8,41 @@ use crate::error::ensure;
 use crate::tensor::random::Draws;
 use crate::{DType, Element, Error, Result};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug)]
 pub(super) enum Home {
     Arena,
     /// The buffer that fills the source with this number.
     Lent(usize),
+}
+
+impl Home {
+    pub fn number(self) -> usize {
+        match self {
+            Self::Arena => 0,
+            Self::Lent(source) => source + 1,
+        }
+    }
+}
+
+/// What each home holds, by its number.
+#[derive(Debug, Default)]
+pub(super) struct Memories<'a>(pub Vec<Option<Memory<'a>>>);
+
+impl<'a> Memories<'a> {
+    pub fn get(&self, home: Home) -> Option<&Memory<'a>> {
+        self.0.get(home.number())?.as_ref()
+    }
+
+    pub fn has(&self, home: Home) -> bool {
+        self.get(home).is_some()
+    }
+
+    /// Returns what was there.
+    fn replace(&mut self, home: Home, memory: Option<Memory<'a>>) -> Option<Memory<'a>> {
+        self.0
+            .resize_with(self.0.len().max(home.number() + 1), || None);
+        std::mem::replace(&mut self.0[home.number()], memory)
+    }
 }
 
 pub(super) enum Memory<'a> {
@@ -62,18 +92,19 @@ impl<'a> TensorPool<'a> {
                 spec.initialize(&mut arena[base..], draws);
             }
         }
-        self.memories.insert(Home::Arena, Memory::Owned(arena));
+        self.memories
+            .replace(Home::Arena, Some(Memory::Owned(arena)));
         Ok(())
     }
 
     /// Whether the arena exists.
     pub fn is_allocated(&self) -> bool {
-        self.memories.contains_key(&Home::Arena)
+        self.memories.has(Home::Arena)
     }
 
-    /// Frees the arena and unbinds the placeholders. The plan stays.
+    /// Frees the arena, with every tensor's values, and unbinds the placeholders. The plan stays.
     pub fn release(&mut self) {
-        self.memories.clear();
+        self.memories.0.clear();
     }
 
     pub(super) fn check_released(&self) -> Result<()> {
@@ -90,7 +121,7 @@ impl<'a> TensorPool<'a> {
         self.bind(name, T::DTYPE, Memory::Shared(bytemuck::cast_slice(buffer)))
     }
 
-    /// Like [`fill_placeholder`](Self::fill_placeholder), for a tensor that will also be written.
+    /// Like [`fill_placeholder`](Self::fill_placeholder), for a tensor of numbers that will also be written.
     pub fn fill_placeholder_mut<T: Element + Pod>(
         &mut self,
         name: &str,
@@ -111,14 +142,14 @@ impl<'a> TensorPool<'a> {
         let needed = self.registry.spec_of(source).count();
         let given = memory.bytes().len() / dtype.size();
         if given == 0 {
-            self.memories.remove(&home);
+            self.memories.replace(home, None);
             return Ok(());
         }
         ensure!(
             given >= needed,
             "\"{name}\" needs {needed} elements, but the buffer has {given}"
         );
-        self.memories.insert(home, memory);
+        self.memories.replace(home, Some(memory));
         Ok(())
     }
 
@@ -130,8 +161,9 @@ impl<'a> TensorPool<'a> {
             plan: self.plan,
             ..TensorPool::with_seed(self.seed)
         };
-        if let Some(Memory::Owned(arena)) = self.memories.remove(&Home::Arena) {
-            pool.memories.insert(Home::Arena, Memory::Owned(arena));
+        if let Some(Memory::Owned(arena)) = self.memories.replace(Home::Arena, None) {
+            pool.memories
+                .replace(Home::Arena, Some(Memory::Owned(arena)));
         }
         pool
     }
