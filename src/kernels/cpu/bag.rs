@@ -180,10 +180,7 @@ impl<T: Real> Bag<T> {
             table.prefetch((*id as usize).wrapping_mul(pitch), width);
         }
         ids.check_ids(positions.clone(), height, &self.label)?;
-        let own = &ids.ids[positions];
-        let padding = ids
-            .padding
-            .filter(|padding| own.iter().fold(false, |found, id| found | (id == padding)));
+        let padding = ids.padding.filter(|_| ids.has_padding(positions));
         let weights = self
             .weights
             .as_ref()

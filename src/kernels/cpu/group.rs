@@ -60,10 +60,7 @@ impl VectorKernel for Group {
             ids.check_ids(0..ids.ids.len(), height, &self.label)?;
             let numbered = ids.ids.iter().zip(first..);
             let entry = |(id, number): (&i64, u64)| (*id as u64) << shift | number;
-            if ids
-                .padding
-                .is_some_and(|padding| ids.ids.contains(&padding))
-            {
+            if ids.has_padding(0..ids.ids.len()) {
                 for (id, number) in numbered {
                     entries[count] = entry((id, number));
                     count += usize::from(Some(*id) != ids.padding);

@@ -45,6 +45,16 @@ impl Ids<'_> {
         }
     }
 
+    /// Without an early exit the search is a vector loop.
+    #[inline(always)]
+    pub(super) fn has_padding(&self, positions: Range<usize>) -> bool {
+        self.padding.is_some_and(|padding| {
+            self.ids[positions]
+                .iter()
+                .fold(false, |found, id| found | (*id == padding))
+        })
+    }
+
     pub(super) fn check_offsets(&self, bags: Range<usize>) -> Result<()> {
         let Some(offsets) = self.offsets else {
             return Ok(());
