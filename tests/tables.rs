@@ -542,12 +542,13 @@ fn windows_hold_each_row_once_and_notice_a_change() {
 
 #[test]
 fn a_file_and_single_rows_encode_alike() {
-    let text = generate("n,id,word,y", 9000, |i| {
+    let text = generate("n,id,word,kind,y", 9000, |i| {
         format!(
-            "{},{},w{},{}",
+            "{},{},w{},{},{}",
             i * 7 % 199,
             i * 13 % 999,
             i * 11 % 997,
+            ["a", "z9", "9", "Az", "azazazaz", "azazazaza", "é"][i / 2 % 7],
             i % 2
         )
     });
@@ -563,12 +564,13 @@ fn a_file_and_single_rows_encode_alike() {
 
     let number = "[0-9]{0,3}|[0-9]{7,9}|0[0-9]|-[0-9]|[0-9]\\.0|nan|na";
     let word = "[09azn]{0,9}|[/:`{09azAZ é]{1,4}|na|nan|null";
-    proptest!(cases(64), |(rows in prop::collection::vec((number, number, word), 1..150))| {
+    let kind = "[aAz09é]{0,2}|(az){4}a?|9\\.0|na";
+    proptest!(cases(64), |(rows in prop::collection::vec((number, number, word, kind), 1..150))| {
         let mut single = Writer::new(&encoder, 0);
-        let mut text = "n,id,word,y\n".to_owned();
-        for (n, id, word) in &rows {
-            single.push_row(&[n, id, word]).unwrap();
-            text += &format!("{n},{id},{word},0\n");
+        let mut text = "n,id,word,kind,y\n".to_owned();
+        for (n, id, word, kind) in &rows {
+            single.push_row(&[n, id, word, kind]).unwrap();
+            text += &format!("{n},{id},{word},{kind},0\n");
         }
         prop_assert_eq!(encode(&encoder, &text).unwrap(), single.finish());
     });

@@ -7,6 +7,7 @@ use super::cell::is_missing;
 use super::column::{Column, interned_bytes};
 use super::dates::{self, DateOrder};
 use super::header::find_name;
+use super::short::ShortIndex;
 use super::text::TextWeights;
 use super::vocabulary::{Keying, Vocabulary};
 use super::{
@@ -23,6 +24,8 @@ pub(super) const FIRST_VALUE: u32 = 2;
 #[derive(Clone, Debug)]
 pub struct Encoder {
     pub(super) columns: Arc<[ColumnEncoder]>,
+    /// One for each column that has a vocabulary.
+    pub(super) indexes: Arc<[Option<ShortIndex>]>,
 }
 
 /// A number or a date has bins, a category has values, and ids have both.
@@ -97,7 +100,11 @@ impl Encoder {
         let fields = columns.iter().flat_map(ColumnEncoder::fields);
         u32::try_from(fields.map(|(_, rows)| rows).sum::<usize>())
             .map_err(|_| Error::TooManyValues)?;
+        let listed = columns
+            .iter()
+            .map(|column| column.values.as_ref()?.listed());
         Ok(Self {
+            indexes: listed.map(|listed| listed.map(ShortIndex::of)).collect(),
             columns: columns.into(),
         })
     }
@@ -172,7 +179,8 @@ impl Encoder {
                 + column.bins.as_ref().map_or(0, Bins::bytes)
                 + column.text.as_ref().map_or(0, TextWeights::bytes)
         };
-        self.columns.iter().map(bytes).sum()
+        let indexes = self.indexes.iter().flatten().map(ShortIndex::bytes);
+        self.columns.iter().map(bytes).chain(indexes).sum()
     }
 }
 

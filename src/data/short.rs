@@ -5,8 +5,10 @@
 //! and no branch, so they run on vectors of cells. They only ever say that a cell needs none of the general rules.
 
 use super::bins::Bins;
-use super::encoder::FIRST_BIN;
-use super::vocabulary::Keying;
+use super::encoder::{FIRST_BIN, FIRST_VALUE};
+use super::vocabulary::{Keying, Vocabulary};
+use crate::device::Span;
+use crate::tensor::keys::{KeyIndex, NO_SLOT};
 
 const ONES: u64 = u64::MAX / 0xff;
 const TOPS: u64 = ONES << 7;
@@ -41,6 +43,32 @@ impl Shorts {
             |short| (keying.short_key(short), short.is_normal()),
         );
         to.zip(&keys).for_each(|(to, key)| *to = *key as i64);
+        !is_read
+    }
+
+    /// The same for each cell's place in a vocabulary.
+    #[inline(always)]
+    pub fn write_values<'a>(
+        &self,
+        index: &ShortIndex,
+        to: impl ExactSizeIterator<Item = &'a mut u32>,
+    ) -> u64 {
+        let (words, mut is_read) = self.read(
+            #[inline(always)]
+            |short| (short.word, short.is_normal()),
+        );
+        let mut places = [NO_SLOT; Self::CELLS];
+        if is_read != 0 {
+            let (index, words) = (
+                KeyIndex::new(Span::read_only(&index.0)),
+                bytemuck::cast_slice(&words[..to.len()]),
+            );
+            index.find_all(words, None, |_| false, |at, place| places[at] = place);
+        }
+        for (at, (to, place)) in to.zip(places).enumerate() {
+            *to = FIRST_VALUE.wrapping_add(place as u32);
+            is_read &= !(u64::from(place == NO_SLOT) << at);
+        }
         !is_read
     }
 
@@ -79,6 +107,37 @@ impl Shorts {
                 u64::from(is_usual & (length.wrapping_sub(1) < 8) & (word & TOPS == 0)) << at;
         }
         (values, is_read)
+    }
+}
+
+/// Finds a vocabulary's short values by their words, many at a time, so that cache misses overlap.
+#[derive(Clone, Debug)]
+pub(super) struct ShortIndex(Vec<i64>);
+
+impl ShortIndex {
+    pub fn of(vocabulary: &Vocabulary) -> Self {
+        // A value's slot is its place. So any other value takes one too, with a word that is not ASCII.
+        let word = |(place, value): (i64, &str)| {
+            let is_short =
+                value.len() <= 8 && value.bytes().all(|byte| byte.is_ascii_alphanumeric());
+            let bytes = value.bytes().rev().filter(|_| is_short);
+            bytes
+                .map(i64::from)
+                .reduce(|word, byte| word << 8 | byte)
+                .unwrap_or(i64::MIN | place)
+        };
+        let words = Vec::from_iter(
+            (0..)
+                .zip(vocabulary.keys.iter().map(|(_, value)| value))
+                .map(word),
+        );
+        let mut index = vec![0; KeyIndex::words(words.len())];
+        KeyIndex::new(Span::writable(&mut index)).find_all(&words, None, |_| true, |_, _| {});
+        Self(index)
+    }
+
+    pub fn bytes(&self) -> usize {
+        size_of_val(&*self.0)
     }
 }
 

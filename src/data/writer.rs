@@ -181,13 +181,17 @@ impl Writer {
             let [start, end] = [self.starts[index], self.starts[index + 1]];
             let mut left = u64::MAX;
             if let Some((table, positions)) = table
-                && (column.is_keyed() || column.kind == Kind::Number)
+                && (column.values.is_some() || column.kind == Kind::Number)
             {
                 let shorts = table.shorts(rows.clone(), positions[index]);
                 left = 0;
                 if let Some(keying) = column.keying() {
                     let examples = keys.chunks_exact_mut(widths.key);
                     left |= shorts.write_keys(keying, examples.map(|keys| &mut keys[start.key]));
+                }
+                if let Some(listed) = &self.encoder.indexes[index] {
+                    let examples = ids.chunks_exact_mut(widths.id);
+                    left |= shorts.write_values(listed, examples.map(|ids| &mut ids[end.id - 1]));
                 }
                 if let Some(bins) = &column.bins {
                     let ids = ids
