@@ -6,6 +6,13 @@ const NEVER: usize = usize::MAX;
 /// A schedule may do this many times the work, and twice that many times the steps.
 const MOST_WORK: usize = 9;
 
+/// A survey looks at every step. With more steps than this, each also frees one part in `SLACK` of the
+/// room beyond what is needed, so that their number stops growing.
+const MANY_STEPS: usize = 1024;
+const SLACK: usize = 64;
+/// Dropping a value changes the cost of those that were made within this many steps of it.
+const NEAR: usize = 16;
+
 pub(super) struct Step {
     pub reads: Vec<usize>,
     pub results: Vec<usize>,
@@ -162,21 +169,9 @@ impl Player<'_> {
                     || (step.reads.contains(index) && !overwritable.contains(index));
                 value.is_resident && value.pins == 0 && !is_in_use
             };
-            let mut leaving: Vec<_> = (0..self.values.len())
-                .filter(|index| may_leave(index, &self.values[*index]))
-                .collect();
-            if leaving
-                .iter()
-                .any(|index| self.values[*index].needed == NEVER)
-            {
-                leaving.retain(|index| self.values[*index].needed == NEVER);
-            } else {
-                let scored = leaving
-                    .iter()
-                    .filter(|index| self.values[**index].can_drop)
-                    .map(|index| (self.cost(*index), *index));
-                leaving = vec![scored.min_by(|a, b| a.0.total_cmp(&b.0))?.1];
-            }
+            let leaving =
+                (0..self.values.len()).filter(|index| may_leave(index, &self.values[*index]));
+            let leaving = self.choose(leaving)?;
             for index in leaving {
                 if step.reads.contains(&index)
                     && !std::mem::take(&mut overwritable).contains(&index)
@@ -188,6 +183,36 @@ impl Player<'_> {
             }
         }
         Some(())
+    }
+
+    /// Which of these values are to go, if any can: the dead, or else the cheapest.
+    fn choose(&self, candidates: impl Iterator<Item = usize>) -> Option<Vec<usize>> {
+        let (mut leaving, alive): (Vec<_>, _) =
+            candidates.partition(|index| self.values[*index].needed == NEVER);
+        let mut wanted = match self.steps.len() > MANY_STEPS {
+            true => {
+                let dead: usize = leaving.iter().map(|index| self.values[*index].bytes).sum();
+                (self.load + self.room / SLACK - self.room).saturating_sub(dead)
+            }
+            false => usize::from(leaving.is_empty()),
+        };
+        let droppable = alive
+            .into_iter()
+            .filter(|index| wanted > 0 && self.values[*index].can_drop);
+        let mut scored = Vec::from_iter(droppable.map(|index| (self.cost(index), index)));
+        scored.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let mut moments: Vec<usize> = Vec::new();
+        for (_, index) in scored {
+            let Value {
+                producer, bytes, ..
+            } = self.values[index];
+            if wanted > 0 && moments.iter().all(|other| other.abs_diff(producer) > NEAR) {
+                moments.push(producer);
+                leaving.push(index);
+                wanted = wanted.saturating_sub(bytes);
+            }
+        }
+        (!leaving.is_empty()).then_some(leaving)
     }
 
     /// Finds when each value is next needed, and the work of its dropped neighbours.
