@@ -51,6 +51,28 @@ fn plan_of(value: Variable, settings: Settings) -> MemoryPlan {
         .clone()
 }
 
+#[test]
+fn a_very_deep_chain_fits_its_budget() {
+    let g = Graph::new();
+    let (x, w) = (
+        g.parameter("x", [32, 16], Init::Normal(1.0)),
+        g.parameter("w", [16, 16], Init::Normal(0.25)),
+    );
+    let y = (0..1500).fold(x, |x, _| x + x.matmul(w).tanh() * 0.01);
+    let builder = Trainer::builder(y.square().mean(), Sgd::new(0.1));
+    let plan = builder.plan().unwrap();
+    let budget = plan.total() - plan.activations / 2 + Settings::ALLOWANCE;
+    let [plain, tight] = [builder.clone(), builder.memory(budget)].map(|builder| {
+        let mut trainer = builder.build().unwrap();
+        trainer.step(&[]).unwrap();
+        trainer
+    });
+    assert!(plain.text().lines().count() > 4096);
+    assert!(tight.plan().total() + Settings::ALLOWANCE <= budget);
+    assert!(tight.plan().extra_work < 0.3, "{}", tight.plan());
+    assert!(all_weights(&plain) == all_weights(&tight));
+}
+
 /// A mebibyte.
 fn input(g: &Graph) -> Variable<'_> {
     g.input("x", DType::F32, [1024, 256])

@@ -8,7 +8,7 @@ const MOST_WORK: usize = 9;
 
 /// A survey looks at every step. With more steps than this, each also frees one part in `SLACK` of the
 /// room beyond what is needed, so that their number stops growing.
-const MANY_STEPS: usize = 1024;
+const MANY_STEPS: usize = 4096;
 const SLACK: usize = 64;
 /// Dropping a value changes the cost of those that were made within this many steps of it.
 const NEAR: usize = 16;

@@ -222,7 +222,7 @@ fn run_blocks<T: Real, S: Simd, const VECTORS: usize>(
                         .memory
                         .as_ptr()
                         .wrapping_add(at + length);
-                    each!(line < VECTORS => if line * size_of::<V<T, S>>() % ALIGNMENT == 0 {
+                    each!(line < VECTORS => if (line * size_of::<V<T, S>>()).is_multiple_of(ALIGNMENT) {
                         prefetch(next.wrapping_add(line * V::<T, S>::LANES));
                     });
                     left &= left - 1;
