@@ -64,6 +64,39 @@ fn updates_join_their_gradients() {
 }
 
 #[test]
+#[ignore = "RFC 0007"]
+fn a_table_can_be_looked_up_and_used_whole() {
+    let penalty: fn(Variable) -> Variable = |table| table.square();
+    let product: fn(Variable) -> Variable = |table| table.graph().find("x").unwrap().matmul(table);
+    let normed: fn(Variable) -> Variable = |table| nn::softmax(table).square();
+    for whole in [penalty, product, normed] {
+        let g = Graph::new();
+        let table = g.parameter("table", [10, 4], scull::Init::Normal(1.0));
+        let (x, ids) = (
+            g.input("x", DType::F32, [2, 10]),
+            g.input("ids", DType::I64, [3]),
+        );
+        let loss = table.lookup(ids).square().sum() + whole(table).sum() + x.sum();
+        let [joined, apart] = [true, false].map(|fuse| {
+            let builder = scull::Trainer::builder(loss, scull::optim::Sgd::new(0.1));
+            let mut trainer = builder
+                .settings(Settings {
+                    fuse,
+                    ..Settings::default()
+                })
+                .build()
+                .unwrap();
+            assert_eq!(trainer.text().contains("to_dense"), !fuse);
+            trainer
+                .step(&[feed("x", &wave(20, 0)), feed("ids", &[1i64, 7, 1])])
+                .unwrap();
+            trainer.weights().get("table").unwrap()
+        });
+        assert!(joined == apart);
+    }
+}
+
+#[test]
 fn threads_change_no_bit() {
     let train = |threads, seed| {
         train_mixed(Settings {

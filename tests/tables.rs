@@ -595,6 +595,24 @@ fn the_first_bad_cell_of_a_file_is_the_one_named() {
 }
 
 #[test]
+#[ignore = "RFC 0010"]
+fn refused_rows_leave_no_gaps() {
+    let (encoder, ..) = fit(generate("a,b,y", 50, |i| {
+        format!("{i}.5,{}.5,{}", i * 7 % 50, i % 2)
+    }))
+    .unwrap();
+    let (_folder, path) = save("a,b,y\n,bad,0\n,1,0\n".to_owned());
+    let mut writer = Writer::new(&encoder, 0);
+    assert!(
+        writer
+            .push_table(&scull::data::Table::read(&[path], &[]).unwrap())
+            .is_err()
+    );
+    assert!(writer.push_row(&["", "bad"]).is_err());
+    assert_eq!(writer.gaps(&[]), []);
+}
+
+#[test]
 fn pieces_equal_the_whole() {
     let (encoder, whole, _) = fit(every_kind()).unwrap();
     let in_pieces = |text: String| {
