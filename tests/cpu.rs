@@ -64,7 +64,6 @@ fn updates_join_their_gradients() {
 }
 
 #[test]
-#[ignore = "RFC 0007"]
 fn a_table_can_be_looked_up_and_used_whole() {
     let penalty: fn(Variable) -> Variable = |table| table.square();
     let product: fn(Variable) -> Variable = |table| table.graph().find("x").unwrap().matmul(table);

@@ -16,7 +16,7 @@ pub struct Recipe {
 }
 
 pub fn recipes(batch: std::ops::Range<usize>, layers: usize) -> impl Strategy<Value = Recipe> {
-    let layers = prop::collection::vec((0..16u8, 0..2usize, 0..6usize), 1..layers);
+    let layers = prop::collection::vec((0..18u8, 0..2usize, 0..6usize), 1..layers);
     (batch, 1..70usize, layers, prop::bool::weighted(0.2)).prop_map(
         |(batch, width, layers, clipped)| Recipe {
             batch,
@@ -74,6 +74,8 @@ impl Recipe {
                 }
                 13 => nn::softmax(a.matmul(a.transpose(0, 1)) * 0.1).matmul(a),
                 14 => a - a.max_axis(0) * 0.1,
+                15 => a + table.square().mean_axis(0),
+                16 => nn::layer_norm(a, shared.bias, shared.bias, 0.1),
                 _ => {
                     a.transpose(0, 1).tanh().transpose(0, 1)
                         * g.parameter(name, [width], Init::Normal(1.0))

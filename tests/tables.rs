@@ -595,7 +595,6 @@ fn the_first_bad_cell_of_a_file_is_the_one_named() {
 }
 
 #[test]
-#[ignore = "RFC 0010"]
 fn refused_rows_leave_no_gaps() {
     let (encoder, ..) = fit(generate("a,b,y", 50, |i| {
         format!("{i}.5,{}.5,{}", i * 7 % 50, i % 2)

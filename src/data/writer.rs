@@ -21,6 +21,8 @@ pub struct Writer {
     buffers: Buffers,
     /// For each column, its missing and its unseen cells.
     gaps: Vec<[usize; 2]>,
+    /// The same before this call, to go back to if it fails.
+    earlier_gaps: Vec<[usize; 2]>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -60,12 +62,14 @@ impl Writer {
             examples,
             buffers: Buffers::default(),
             gaps: vec![[0; 2]; encoder.columns.len()],
+            earlier_gaps: vec![[0; 2]; encoder.columns.len()],
         }
     }
 
     /// Appends every row of `table`. After an error, the examples are of no use until cleared.
     pub fn push_table(&mut self, table: &Table) -> Result<()> {
         let positions = table.header.find_all(&self.encoder.columns())?;
+        self.earlier_gaps.clone_from(&self.gaps);
         for (form, rows) in table.runs() {
             let styles = self.styles(form, &positions);
             for first in rows.clone().step_by(Shorts::CELLS) {
@@ -109,6 +113,7 @@ impl Writer {
                 columns,
             });
         }
+        self.earlier_gaps.clone_from(&self.gaps);
         let pushed = self.push(
             0..1,
             |_, column| trim(cells[column]),
@@ -229,7 +234,7 @@ impl Writer {
                 *id += first;
             }
         }
-        outcome
+        outcome.inspect_err(|_| self.gaps.clone_from(&self.earlier_gaps))
     }
 }
 

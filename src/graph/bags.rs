@@ -115,6 +115,7 @@ impl<'g> Variable<'g> {
     }
 
     /// For each of these classes, a new last axis that is 1 at the class and 0 elsewhere.
+    /// In `f32` there can be at most 2^24 classes.
     #[track_caller]
     pub fn one_hot(self, classes: impl Into<Dim>) -> Self {
         let [own, all] = self.beside_classes(classes.into(), self.graph.dtype());

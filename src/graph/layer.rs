@@ -234,7 +234,8 @@ impl Variable<'_> {
     #[track_caller]
     pub fn batched_matmul(self, right: Self) -> Self {
         let [mut product] = self.graph.layer(Layer::BatchedMatMul, &[self, right]);
-        // Products of vectors are too small to take one by one, so they are element-wise.
+        // Products of vectors are too small to take one by one, so they are element-wise, and the
+        // primitive has only checked their shapes.
         if product.value.is_some() {
             match [self.dim(-1), right.dim(-1)] {
                 [Dim::ONE, _] => product = self * right,

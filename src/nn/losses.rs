@@ -31,6 +31,7 @@ pub fn logistic_loss<'g>(logits: Variable<'g>, labels: Variable<'g>) -> Variable
 }
 
 /// The cross-entropy of the softmax of the last axis, against one integer class for each example.
+/// In `f32` there can be at most 2^24 classes.
 #[track_caller]
 pub fn softmax_loss<'g>(logits: Variable<'g>, classes: Variable<'g>) -> Variable<'g> {
     let shape = logits.shape();

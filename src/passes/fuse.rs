@@ -1,13 +1,13 @@
 //! Turns chains of element-wise operations into formulas, and attaches them to products and sums.
 //!
-//! A chain has one result, its *root*. A node joins a chain when all its users are in that chain and
-//! it has the root's shape, so no node is computed twice. A chain can also go through the sums and
-//! maxima of its rows, and then has nodes of two shapes.
+//! A chain ends in its *root*. A node joins a chain when all its users are in that chain and it has the
+//! root's shape. A chain can also go through the sums and maxima of its rows. It then has nodes with one
+//! value for each row, which later nodes may read too, and takes no product.
 
 use super::folds::Folds;
 use super::rewrite::Rewrite;
 use super::simplify::without_dead_code;
-use super::tied::with_both_gradients;
+use super::tied::{both_gradients, with_both_gradients};
 use super::unshare::unshare;
 use crate::graph::formula::{Formula, Term};
 use crate::graph::ir::{Ir, Node, Value};
@@ -225,8 +225,10 @@ fn find_chains(
             }
             _ => {}
         }
-        // A product reads its factors whole, and so not as a part of its chain.
-        let root = roots[index].filter(|_| !matches!(node.op, Op::MatMul(_)));
+        // A product reads its factors whole, and an update may take a sum of two gradients apart.
+        let takes_inputs_in =
+            !matches!(node.op, Op::MatMul(_)) && both_gradients(ir, node).is_none();
+        let root = roots[index].filter(|_| takes_inputs_in);
         for input in &node.inputs {
             users[ir.producer_index(*input)].add(index, root);
         }

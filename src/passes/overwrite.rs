@@ -5,7 +5,8 @@ use crate::graph::ir::{Ir, Node, Value};
 use crate::graph::op::Op;
 
 /// The values of which `node` reads each element only to make the result's element in the same
-/// position. The result can take the memory of one that nothing reads afterwards.
+/// position, or before it makes any of that row: a chain's root is its last term. The result can take
+/// the memory of one that nothing reads afterwards.
 pub(crate) fn overwritable(ir: &Ir, strided: &[Strided], node: &Node) -> Vec<Value> {
     let first_argument = match node.op {
         Op::Fused(_) | Op::FusedRows(_) => 0,

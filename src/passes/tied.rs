@@ -5,6 +5,15 @@ use crate::graph::ir::{Ir, Node, Value};
 use crate::graph::op::Op;
 use crate::graph::scalar::Binary;
 
+/// The dense part and the rows of a node that adds the two.
+pub(super) fn both_gradients(ir: &Ir, sum: &Node) -> Option<[Value; 2]> {
+    let (Op::Binary(Binary::Add), &[dense, spread]) = (&sum.op, &sum.inputs[..]) else {
+        return None;
+    };
+    let is_rows = matches!(ir.producer(spread).op, Op::ToDense) && ir.ty(dense) == ir.ty(spread);
+    is_rows.then(|| [dense, ir.producer(spread).inputs[0]])
+}
+
 /// The same assignment, with rows for its gradient and the dense part as a last argument.
 pub(super) fn with_both_gradients(
     ir: &Ir,
@@ -16,19 +25,15 @@ pub(super) fn with_both_gradients(
     };
     let (mut formula, mut inputs, position) =
         (formula.clone(), node.inputs.clone(), formula.results.len());
-    let sum = ir.producer(inputs[position]);
-    let (Op::Binary(Binary::Add), &[dense, spread]) = (&sum.op, &sum.inputs[..]) else {
-        return None;
-    };
-    let is_rows = matches!(ir.producer(spread).op, Op::ToDense) && ir.ty(dense) == ir.ty(spread);
-    if !is_rows || uses[inputs[position].index()] > 1 {
+    let [dense, rows] = both_gradients(ir, ir.producer(inputs[position]))?;
+    if uses[inputs[position].index()] > 1 {
         return None;
     }
     let gradient = formula
         .terms
         .iter()
         .position(|term| *term == Term::Argument(position))?;
-    inputs[position] = ir.producer(spread).inputs[0];
+    inputs[position] = rows;
     inputs.push(dense);
 
     // Two terms go in front, for the old gradient to add.

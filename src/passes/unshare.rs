@@ -1,6 +1,7 @@
 //! Gives each user of a cheap value its own copy, which then joins that user's chain.
 //!
-//! Taking a mean from a stored tensor again is quicker than storing the difference and reading it back.
+//! Cheap is a difference or a comparison with something smaller, as with a mean or in a one-hot. Doing it
+//! again is quicker than storing the result and reading it back.
 
 use super::rewrite::Rewrite;
 use super::simplify::without_dead_code;

@@ -31,7 +31,7 @@ pub(super) struct Pointwise<T> {
     element: PhantomData<T>,
 }
 
-/// The other work of a formula's tile. Its `values` are row-major, and padded to whole blocks.
+/// The other work of a formula's tile. Its `values` are row-major, with a spare block after them.
 pub(super) enum Partner<'a, T> {
     None,
     /// None, but the tile has only these columns.
