@@ -600,7 +600,7 @@ fn refused_rows_leave_no_gaps() {
         format!("{i}.5,{}.5,{}", i * 7 % 50, i % 2)
     }))
     .unwrap();
-    let (_folder, path) = save("a,b,y\n,bad,0\n,1,0\n".to_owned());
+    let (_folder, path) = save("a,b,y\n,bad,0\n,1,0\n");
     let mut writer = Writer::new(&encoder, 0);
     assert!(
         writer
