@@ -164,7 +164,8 @@ impl Writer {
     }
 
     /// Encodes at most [`Shorts::CELLS`] rows, a column at a time. With the `table` that they are
-    /// in and each column's position there, short cells skip the general rules. An error is the row and the column of the first cell that cannot be read.
+    /// in and each column's position there, short cells skip the general rules. An error is the row
+    /// and the column of the first cell that cannot be read.
     #[inline(always)]
     fn push<'a>(
         &mut self,

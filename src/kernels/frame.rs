@@ -64,13 +64,33 @@ impl<'a> Frame<'a> {
         }
     }
 
-    /// The same, from a later column on.
-    pub(super) fn elements_from(&self, view: &View, column: usize) -> Elements<'a> {
+    /// The same from the first of these `columns` on, if only they are wanted.
+    pub(super) fn elements_within(
+        &self,
+        view: &View,
+        columns: Option<&Range<usize>>,
+    ) -> Elements<'a> {
         let Elements { bytes, dtype } = self.elements(view);
-        let step = view.strides.last().map_or(0, |step| self.size(*step));
+        let start = columns
+            .zip(view.strides.last())
+            .map_or(0, |(columns, step)| columns.start * self.size(*step));
         Elements {
-            bytes: bytes.skip(column * step * dtype.size()),
+            bytes: bytes.skip(start * dtype.size()),
             dtype,
+        }
+    }
+
+    /// The size of an axis, with the last cut down to any such `columns`.
+    #[inline]
+    pub(super) fn size_within(
+        &self,
+        view: &View,
+        columns: Option<&Range<usize>>,
+        axis: usize,
+    ) -> usize {
+        match columns {
+            Some(columns) if axis + 1 == view.shape.len() => columns.len(),
+            _ => self.size(view.shape[axis]),
         }
     }
 

@@ -44,10 +44,7 @@ impl Kernel for Copies {
             .unzip();
         for views @ [from, to] in &self.pairs {
             let walk = Walk::new((0..from.shape.len()).map(|axis| {
-                let size = match &columns {
-                    Some(columns) if axis + 1 == from.shape.len() => columns.len(),
-                    _ => frame.size(from.shape[axis]),
-                };
+                let size = frame.size_within(from, columns.as_ref(), axis);
                 (
                     size,
                     [from.strides[axis], to.strides[axis]].map(|dim| frame.size(dim)),
@@ -57,10 +54,9 @@ impl Kernel for Copies {
                 items: walk.count(),
                 per_tile: walk.count().div_ceil(tiles),
             };
-            let first = columns.as_ref().map_or(0, |columns| columns.start);
             let [from, to] = views
                 .each_ref()
-                .map(|view| frame.elements_from(view, first));
+                .map(|view| frame.elements_within(view, columns.as_ref()));
             copy(from, to, &walk, range.clone().unwrap_or(share.range(tile)));
         }
         Ok(())

@@ -39,13 +39,9 @@ impl<'a, T: Real> Operand<'a, T> {
         columns: Option<&Range<usize>>,
         staging: Span<'a, T>,
     ) -> Self {
-        let (first, rank) = (columns.map_or(0, |columns| columns.start), view.shape.len());
-        let elements = frame.elements_from(view, first).bytes.cast();
-        let axes = (0..rank).map(|axis| {
-            let size = match columns {
-                Some(columns) if axis == rank - 1 => columns.len(),
-                _ => frame.size(view.shape[axis]),
-            };
+        let elements = frame.elements_within(view, columns).bytes.cast();
+        let axes = (0..view.shape.len()).map(|axis| {
+            let size = frame.size_within(view, columns, axis);
             (size, [frame.size(view.strides[axis])])
         });
         let walk = Walk::new(axes);

@@ -45,16 +45,6 @@ impl Entry {
         let start = base + self.offset * self.spec.dtype.size();
         start..start + self.spec.bytes()
     }
-
-    /// Checks that it lies inside a source of this name and size.
-    pub fn check_inside(&self, name: &str, source: &str, size: usize) -> Result<()> {
-        let (offset, count) = (self.offset, self.spec.count());
-        ensure!(
-            offset.checked_add(count).is_some_and(|end| end <= size),
-            "\"{name}\" would overrun \"{source}\": {count} elements from {offset} on, in {size}"
-        );
-        Ok(())
-    }
 }
 
 #[derive(Debug)]
@@ -106,7 +96,7 @@ impl Registry {
         let Entry {
             spec: outer, parts, ..
         } = &self.entries[whole];
-        Entry::new(spec.clone(), 0, offset).check_inside(name, whole, outer.count())?;
+        spec.check_inside(name, offset, whole, outer.count())?;
         let last_before_end = parts
             .range(..offset + spec.count())
             .rfind(|(_, other)| *other != name);
@@ -121,6 +111,11 @@ impl Registry {
 
     pub fn check_view(&self, name: &str, view: &Entry) -> Result<()> {
         let source = &self.sources[view.source];
-        view.check_inside(name, &source.name, self.spec_of(source).count())
+        view.spec.check_inside(
+            name,
+            view.offset,
+            &source.name,
+            self.spec_of(source).count(),
+        )
     }
 }

@@ -153,7 +153,8 @@ impl TensorPool<'_> {
         resized.spec.check(name)?;
         if source.name == name {
             for view in &source.views {
-                self.registry.entries[view].check_inside(view, name, resized.spec.count())?;
+                let Entry { spec, offset, .. } = &self.registry.entries[view];
+                spec.check_inside(view, *offset, name, resized.spec.count())?;
             }
         } else {
             self.registry.check_view(name, &resized)?;
@@ -163,8 +164,8 @@ impl TensorPool<'_> {
                 .check_part(name, &resized.spec, whole, *offset)?;
         }
         if let Some((offset, last)) = entry.parts.last_key_value() {
-            let spec = self.registry.entries[last].spec.clone();
-            Entry::new(spec, 0, *offset).check_inside(last, name, resized.spec.count())?;
+            let spec = &self.registry.entries[last].spec;
+            spec.check_inside(last, *offset, name, resized.spec.count())?;
         }
         self.check_unfilled(entry.source)?;
         self.begin_change(source.uses.is_managed())?;

@@ -64,6 +64,22 @@ impl Spec {
             }
     }
 
+    /// Checks that, from `offset` on, it lies inside an `outer` tensor of `size` elements.
+    pub(super) fn check_inside(
+        &self,
+        name: &str,
+        offset: usize,
+        outer: &str,
+        size: usize,
+    ) -> Result<()> {
+        let count = self.count();
+        ensure!(
+            offset.checked_add(count).is_some_and(|end| end <= size),
+            "\"{name}\" would overrun \"{outer}\": {count} elements from {offset} on, in {size}"
+        );
+        Ok(())
+    }
+
     pub(super) fn count(&self) -> usize {
         self.shape.iter().product()
     }
