@@ -8,7 +8,7 @@ use scull::{
     Bags, DType, Error, Graph, Init, Keyed, Predictor, Tensor, Trainer, Variable, Weights, feed,
 };
 
-use crate::common::{all_weights, assert_close, cases, doubles, ids};
+use crate::common::{all_weights, assert_close, cases, doubles, ids, place};
 
 fn lookup(g: &Graph, table: Keyed) -> Variable<'_> {
     g.keyed_table("t", table)
@@ -364,4 +364,45 @@ fn a_table_past_two_billion_elements() {
         .run(&[feed("keys", &[last, last - 1, 0])])
         .unwrap();
     assert_eq!(outputs.values::<f32>(0).unwrap(), [-1.0, 0.0, -1.0]);
+}
+
+#[test]
+fn a_crowded_index_finds_every_key() {
+    for capacity in [0, 1, 7, 100, 20_000] {
+        let g = Graph::new();
+        let table = g.keyed_table("t", Keyed::new(capacity, 1, Init::Zeros));
+        let keys = g.input("keys", DType::I64, [g.symbol("count", 5000)]);
+        let loss = table.lookup(keys).sum() * g.input("x", DType::F32, []);
+        let builder = Trainer::builder(loss, Sgd::new(1.0)).place(place());
+        let mut trainer = builder.fetch([table.slots(keys)]).build().unwrap();
+        let (mut slots, mut rng) = (HashMap::new(), fastrand::Rng::with_seed(3));
+        for count in [0, 1, 63, 64, 65, 129].into_iter().chain([5000; 8]) {
+            let [refused, keys] = [(); 2]
+                .map(|()| Vec::from_iter((0..count).map(|_| rng.i64(-count * 4..=count * 4))));
+            let spoilt = trainer.step(&[feed("keys", &refused), feed("x", &[f32::NAN])]);
+            assert!(spoilt.is_err());
+            trainer
+                .step(&[feed("keys", &keys), feed("x", &[1f32])])
+                .unwrap();
+            let expected = keys.iter().map(|&key| match slots.len() {
+                next if next < capacity => *slots.entry(key).or_insert(next as i64),
+                _ => *slots.get(&key).unwrap_or(&-1),
+            });
+            assert!(trainer.outputs().values::<i64>(0).unwrap() == Vec::from_iter(expected));
+        }
+        assert_eq!(slots.len(), capacity);
+    }
+}
+
+#[test]
+fn the_index_takes_sixteen_bytes_a_key() {
+    let plan = |capacity| {
+        let g = Graph::new();
+        let loss = lookup(&g, Keyed::new(capacity, 1, Init::Zeros)).sum();
+        Trainer::builder(loss, Sgd::new(1.0)).plan()
+    };
+    let [small, large] = [1 << 10, 1 << 20].map(|capacity| plan(capacity).unwrap().weights);
+    assert_eq!(large - small, ((1 << 20) - (1 << 10)) * (16 + 4));
+    let refusal = plan(1 << 32).unwrap_err().to_string();
+    assert!(refusal.contains("below 2^32"), "{refusal}");
 }

@@ -60,10 +60,10 @@ impl Shorts {
         let mut places = [NO_SLOT; Self::CELLS];
         if is_read != 0 {
             let (index, words) = (
-                KeyIndex::new(Span::read_only(&index.0)),
+                KeyIndex::new(Span::read_only(bytemuck::cast_slice(&index.0))),
                 bytemuck::cast_slice(&words[..to.len()]),
             );
-            index.find_all(words, None, |_| false, |at, place| places[at] = place);
+            index.find_all(words, &mut places, |_| false);
         }
         for (at, (to, place)) in to.zip(places).enumerate() {
             *to = FIRST_VALUE.wrapping_add(place as u32);
@@ -132,7 +132,7 @@ impl ShortIndex {
                 .map(word),
         );
         let mut index = vec![0; KeyIndex::words(words.len())];
-        KeyIndex::new(Span::writable(&mut index)).find_all(&words, None, |_| true, |_, _| {});
+        KeyIndex::new(Span::writable(bytemuck::cast_slice_mut(&mut index))).insert_all(&words);
         Self(index)
     }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::op::{Keying, Op, Role, Weight};
 use super::{Bags, Graph, Init, Type, Variable};
 use crate::DType;
-use crate::tensor::keys::{KeyIndex, NO_SLOT, Sightings};
+use crate::tensor::keys::{KeyIndex, MAX_CAPACITY, NO_SLOT, Sightings};
 
 /// What [`Graph::keyed_table`] is to make.
 #[derive(Clone, Debug)]
@@ -79,6 +79,9 @@ impl Graph {
                 &[],
                 "its rows must be floats, drawn with a finite scale and not from a tensor",
             );
+        }
+        if capacity > MAX_CAPACITY {
+            self.refuse("keyed_table", &[], "its capacity must be below 2^32");
         }
         let words = Type::dense(DType::I64, [KeyIndex::words(capacity)]);
         KeyedTable {

@@ -9,11 +9,11 @@ use super::start::Start;
 use super::supply::Supply;
 use super::{Checkpoints, Error, Family, Model, Result};
 use crate::data::{Corpus, Encoder, Schema, Windows};
+use crate::tensor::keys::KeyIndex;
 use crate::{Ranks, Settings};
 
 /// By default, the keyed table with its index and optimizer state takes at most this.
 const MAX_KEYED_BYTES: usize = 512 << 20;
-const INDEX_BYTES_PER_KEY: usize = 32;
 /// With less of a batch than this each, threads lose more in passing rows around than they gain.
 const BYTES_FOR_A_THREAD: usize = 1 << 17;
 
@@ -118,7 +118,7 @@ impl Training {
         let (sample, windows) = corpus.into_parts();
         let dataset = Dataset::encode(&design, [Ok(&sample)], sample.rows())?;
         let key_bytes =
-            INDEX_BYTES_PER_KEY + 8 * (design.architecture.width() + design.head.scores());
+            KeyIndex::BYTES_PER_KEY + 8 * (design.architecture.width() + design.head.scores());
         let new_keys = (design.encoder.expected_keys(&sample)? * 3 / 2 + 1024)
             .min(MAX_KEYED_BYTES / key_bytes);
         design.keys = recipe

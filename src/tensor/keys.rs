@@ -1,8 +1,10 @@
 //! The index of a keyed table, which gives keys their slots in order of arrival.
 //!
 //! It lives in one run of words: the slots in use, the slots taken so far in this step, each slot's
-//! key, and then a hash table with linear probing. A cell there is a key and one more than its slot.
-//! A probe starts at the start of a cache line, so most keys are found by comparing one line whole.
+//! key, and then a hash table of buckets. A key goes to the first bucket with room, from its home on.
+//! A bucket holds only a byte of the key's hash beside its slot, so the slot's key has the last word.
+
+use bytemuck::{Pod, Zeroable};
 
 use super::random::mix;
 use crate::device::{Span, prefetch};
@@ -14,36 +16,99 @@ pub(crate) const TAKEN: usize = 1;
 /// What a key that has no row is looked up as.
 pub(crate) const NO_SLOT: i64 = -1;
 
+/// A bucket holds a slot in 32 bits.
+pub(crate) const MAX_CAPACITY: usize = u32::MAX as usize;
+
 /// The words in a cache line.
 const LINE: usize = 8;
 
-/// Spreads a hash evenly over `0..count`.
+/// The keys whose memory is on its way at once.
+const STRETCH: usize = 64;
+
+/// Spreads a hash evenly over `0..count`, or its first 2^32. Vectors have no wider product.
 #[inline(always)]
 fn scaled(hash: u64, count: usize) -> usize {
-    ((u128::from(hash) * count as u128) >> 64) as usize
+    (((hash >> 32) * (count as u64).min(u32::MAX.into())) >> 32) as usize
+}
+
+/// Half a cache line. Its cells fill from the first.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Bucket {
+    /// Zero for an empty cell, and for the last two, which have no slot.
+    tags: [u8; 8],
+    slots: [u32; Bucket::CELLS],
+}
+
+impl Bucket {
+    const CELLS: usize = 6;
+
+    /// The first cell with this tag, or else the last cell. This never branches.
+    #[inline(always)]
+    fn first_with(&self, tag: u8) -> usize {
+        const ONES: u64 = u64::MAX / 0xff;
+        let differences = u64::from_le_bytes(self.tags) ^ (ONES * u64::from(tag));
+        let zeros = differences.wrapping_sub(ONES) & !differences & (ONES << 7);
+        (zeros | 1 << (8 * Self::CELLS - 1)).trailing_zeros() as usize / 8
+    }
+
+    #[inline(always)]
+    fn is_full(&self) -> bool {
+        self.tags[Self::CELLS - 1] != 0
+    }
+}
+
+/// Keys that are looked up together.
+struct Stretch {
+    homes: [u32; STRETCH],
+    tags: [u8; STRETCH],
+    /// The first `misses` are the positions of the keys whose slots were guessed wrongly.
+    missed: [u8; STRETCH],
+    misses: usize,
+}
+
+impl Stretch {
+    const EMPTY: Self = Self {
+        homes: [0; STRETCH],
+        tags: [0; STRETCH],
+        missed: [0; STRETCH],
+        misses: 0,
+    };
+
+    #[inline(always)]
+    fn missed(&self) -> impl Iterator<Item = usize> {
+        self.missed[..self.misses]
+            .iter()
+            .map(|at| usize::from(*at) % STRETCH)
+    }
 }
 
 #[derive(Clone, Copy)]
 pub(crate) struct KeyIndex<'a> {
     header: Span<'a, i64>,
     keys: Span<'a, i64>,
-    cells: Span<'a, i64>,
+    buckets: Span<'a, Bucket>,
 }
 
 impl<'a> KeyIndex<'a> {
     /// A third of the cells stay empty, so that probes are short and always end.
+    pub(crate) const BYTES_PER_KEY: usize = 16;
+
     pub(crate) fn words(capacity: usize) -> usize {
-        capacity.saturating_mul(4).saturating_add(3 * LINE)
+        capacity
+            .saturating_mul(Self::BYTES_PER_KEY / 8)
+            .saturating_add(3 * LINE)
     }
 
     /// Zeroed words are an empty index.
-    pub(crate) fn new(words: Span<'a, i64>) -> Self {
-        let capacity = (words.len() - Self::words(0)) / 4;
-        let cells = words.skip((HEADER_WORDS + capacity).next_multiple_of(LINE));
+    pub(crate) fn new(bytes: Span<'a, u8>) -> Self {
+        let capacity = (bytes.len() - 8 * Self::words(0)) / Self::BYTES_PER_KEY;
         Self {
-            header: words.part(0, HEADER_WORDS),
-            keys: words.part(HEADER_WORDS, capacity),
-            cells: cells.part(0, cells.len() / LINE * LINE),
+            header: bytes.cast().part(0, HEADER_WORDS),
+            keys: bytes.cast().part(HEADER_WORDS, capacity),
+            buckets: bytes
+                .skip(8 * (HEADER_WORDS + capacity).next_multiple_of(LINE))
+                .cast(),
         }
     }
 
@@ -51,57 +116,9 @@ impl<'a> KeyIndex<'a> {
         self.header.get(USED) as usize
     }
 
+    #[inline(always)]
     pub(crate) fn taken(self) -> usize {
         self.header.get(TAKEN) as usize
-    }
-
-    /// Where the probe for `key` starts.
-    #[inline(always)]
-    fn home(self, key: i64) -> usize {
-        LINE * scaled(mix(key as u64), self.cells.len() / LINE)
-    }
-
-    /// Asks for the lines that a probe is likely to reach.
-    #[inline(always)]
-    fn prefetch(self, home: usize) {
-        prefetch(self.cells.as_ptr().wrapping_add(home));
-        prefetch(self.cells.as_ptr().wrapping_add(home + LINE));
-    }
-
-    /// The slot of `key`, if its cell is in the first line of its probe. This never branches.
-    #[inline(always)]
-    fn slot_at_home(self, key: i64, home: usize) -> i64 {
-        let cells = self.cells.part(home, LINE).as_slice().as_chunks().0;
-        let matching = |[held, slot]: &[i64; 2]| slot & -i64::from(*held == key);
-        cells.iter().map(matching).sum::<i64>() + NO_SLOT
-    }
-
-    /// The cell that holds `key`, or else the empty one that would.
-    #[inline(always)]
-    fn cell(self, key: i64, mut home: usize) -> Span<'a, i64> {
-        loop {
-            let cells = self.cells.part(home, LINE).as_slice().as_chunks().0;
-            let ends = |[held, slot]: &[i64; 2]| u32::from((*slot == 0) | (*held == key));
-            let ends = cells
-                .iter()
-                .rev()
-                .fold(0, |mask, cell| mask << 1 | ends(cell));
-            if ends != 0 {
-                return self
-                    .cells
-                    .part(home + 2 * ends.trailing_zeros() as usize, 2);
-            }
-            home = self.next(home + LINE - 2);
-        }
-    }
-
-    #[inline(always)]
-    fn next(self, at: usize) -> usize {
-        if at + 2 == self.cells.len() {
-            0
-        } else {
-            at + 2
-        }
     }
 
     #[inline(always)]
@@ -109,56 +126,131 @@ impl<'a> KeyIndex<'a> {
         self.keys.get(slot)
     }
 
-    /// The key's slot. A key that has none takes the next free one, if it `is_admitted`.
+    /// The bucket at which the probe for `key` starts, and its tag.
     #[inline(always)]
-    fn slot(self, key: i64, home: usize, is_admitted: impl FnOnce() -> bool) -> i64 {
-        let cell = self.cell(key, home);
-        if cell.get(1) == 0 && self.taken() < self.keys.len() && is_admitted() {
-            let slot = self.taken();
-            self.keys.set(slot, key);
-            self.header.set(TAKEN, slot as i64 + 1);
-            cell.set(0, key);
-            cell.set(1, slot as i64 + 1);
-        }
-        cell.get(1) + NO_SLOT
+    fn home(self, key: i64) -> (usize, u8) {
+        let hash = mix(key as u64);
+        (scaled(hash, self.buckets.len()), (hash as u8).max(1))
     }
 
-    /// Tells `found` the slot at each position of `keys`, perhaps after first telling it [`NO_SLOT`].
-    /// Keys that have none take the next free ones in order, if they are admitted.
+    #[inline(always)]
+    fn bucket(self, at: usize) -> &'a Bucket {
+        &self.buckets.as_slice()[at]
+    }
+
+    #[inline(always)]
+    fn next(self, at: usize) -> usize {
+        if at + 1 == self.buckets.len() {
+            0
+        } else {
+            at + 1
+        }
+    }
+
+    /// The key's slot. A key that has none takes the next free one, if it `is_admitted`.
+    #[inline(always)]
+    fn slot(self, key: i64, mut at: usize, tag: u8, is_admitted: impl FnOnce() -> bool) -> i64 {
+        let free = loop {
+            let mut bucket = *self.bucket(at);
+            while let cell = bucket.first_with(tag)
+                && bucket.tags[cell] == tag
+            {
+                if self.key(bucket.slots[cell] as usize) == key {
+                    return bucket.slots[cell].into();
+                }
+                bucket.tags[cell] = !tag;
+            }
+            if !self.bucket(at).is_full() {
+                break self.bucket(at).first_with(0);
+            }
+            at = self.next(at);
+        };
+        let slot = self.taken();
+        if slot == self.keys.len() || !is_admitted() {
+            return NO_SLOT;
+        }
+        let bucket = &mut self.buckets.part(at, 1).into_mut_slice()[0];
+        (bucket.tags[free], bucket.slots[free]) = (tag, slot as u32);
+        self.keys.set(slot, key);
+        self.header.set(TAKEN, slot as i64 + 1);
+        slot as i64
+    }
+
+    /// Writes the slot of each of `keys`. Those that have none take the next free ones in order, if
+    /// they are admitted.
+    ///
+    /// A stretch of keys is hashed, guessed, checked and then probed where a guess was wrong. Each
+    /// stage comes a turn after its memory was asked for, so that all cache misses overlap.
     #[inline(always)]
     pub(crate) fn find_all(
         self,
         keys: &[i64],
-        padding: Option<i64>,
+        slots: &mut [i64],
         is_admitted: impl Fn(i64) -> bool,
-        mut found: impl FnMut(usize, i64),
     ) {
-        // One stretch is fetched while the one before it is read, so that cache misses overlap.
-        const STRETCH: usize = 64;
-        let (mut homes, mut later, mut missed) = ([0; STRETCH], [0; STRETCH], [0; STRETCH]);
-        for (home, key) in homes.iter_mut().zip(keys) {
-            *home = self.home(*key);
-            self.prefetch(*home);
+        let mut stretches = [Stretch::EMPTY; 4];
+        let [mut hashed, mut guessed, mut checked, mut probed] = stretches.each_mut();
+        for turn in 0..keys.len().div_ceil(STRETCH) + 3 {
+            let [to_hash, to_guess, to_check, to_probe] = [0, 1, 2, 3].map(
+                #[inline(always)]
+                |age| {
+                    let start = |turn: usize| (turn.saturating_sub(age) * STRETCH).min(keys.len());
+                    start(turn)..start(turn + 1)
+                },
+            );
+            for ((home, tag), key) in hashed
+                .homes
+                .iter_mut()
+                .zip(&mut hashed.tags)
+                .zip(&keys[to_hash])
+            {
+                let both = self.home(*key);
+                (*home, *tag) = (both.0 as u32, both.1);
+            }
+            self.guess(guessed, &mut slots[to_guess], &hashed.homes);
+            self.check(checked, &keys[to_check.clone()], &slots[to_check]);
+            let (keys, slots) = (&keys[to_probe.clone()], &mut slots[to_probe]);
+            for at in probed.missed() {
+                let (key, home) = (keys[at], probed.homes[at] as usize);
+                slots[at] = self.slot(key, home, probed.tags[at], || is_admitted(key));
+            }
+            (hashed, guessed, checked, probed) = (probed, hashed, guessed, checked);
         }
-        for (stretch, first) in keys.chunks(STRETCH).zip((0..).step_by(STRETCH)) {
-            for (home, key) in later.iter_mut().zip(&keys[first + stretch.len()..]) {
-                *home = self.home(*key);
-            }
-            // Which keys are new is unpredictable, so they are only listed here.
-            let mut misses = 0;
-            for (at, &key) in stretch.iter().enumerate() {
-                self.prefetch(later[at]);
-                let is_padding = Some(key) == padding;
-                let slot = self.slot_at_home(key, homes[at]);
-                found(first + at, if is_padding { NO_SLOT } else { slot });
-                missed[misses % STRETCH] = at;
-                misses += usize::from((slot == NO_SLOT) & !is_padding);
-            }
-            for &at in &missed[..misses] {
-                let key = stretch[at];
-                found(first + at, self.slot(key, homes[at], || is_admitted(key)));
-            }
-            homes = later;
+    }
+
+    /// Most keys are the first at home with their tag. Asking for the `later` buckets between the
+    /// guesses is a third faster than asking for them all at once.
+    #[inline(always)]
+    fn guess(self, stretch: &Stretch, slots: &mut [i64], later: &[u32; STRETCH]) {
+        let homes = stretch.homes.iter().zip(&stretch.tags);
+        for ((slot, (home, tag)), later) in slots.iter_mut().zip(homes).zip(later) {
+            prefetch(self.buckets.as_ptr().wrapping_add(*later as usize));
+            let bucket = self.bucket(*home as usize);
+            *slot = bucket.slots[bucket.first_with(*tag)].into();
+            prefetch(self.keys.as_ptr().wrapping_add(*slot as usize));
+        }
+    }
+
+    /// Which guesses are wrong is unpredictable, so they are only listed here.
+    #[inline(always)]
+    fn check(self, stretch: &mut Stretch, keys: &[i64], slots: &[i64]) {
+        let (known, mut misses) = (self.keys.part(0, self.taken()).as_slice(), 0);
+        for ((key, slot), at) in keys.iter().zip(slots).zip(0..) {
+            stretch.missed[misses % STRETCH] = at;
+            misses += usize::from(known.get(*slot as usize) != Some(key));
+        }
+        stretch.misses = misses;
+        for home in stretch.missed().map(|at| stretch.homes[at] as usize) {
+            let last = home + usize::from(self.bucket(home).is_full());
+            prefetch(self.buckets.as_ptr().wrapping_add(last));
+        }
+    }
+
+    /// Gives slots to those of `keys` that have none.
+    pub(crate) fn insert_all(self, keys: &[i64]) {
+        let mut slots = [0; 64 * STRETCH];
+        for keys in keys.chunks(slots.len()) {
+            self.find_all(keys, &mut slots, |_| true);
         }
     }
 
@@ -169,12 +261,18 @@ impl<'a> KeyIndex<'a> {
     /// Frees the slots from `count` on. No older key's probe crosses their cells. Their own probes
     /// pass over holes, since a GPU inserts a step's keys in any order.
     pub(crate) fn truncate(self, count: usize) {
+        let buckets = self.buckets.into_mut_slice();
         for slot in count..self.taken() {
-            let mut at = self.home(self.key(slot));
-            while self.cells.get(at + 1) + NO_SLOT != slot as i64 {
+            let (mut at, tag) = self.home(self.key(slot));
+            loop {
+                let Bucket { tags, slots } = &mut buckets[at];
+                let mut cells = tags.iter_mut().zip(*slots);
+                if let Some((own, _)) = cells.find(|cell| (*cell.0, cell.1) == (tag, slot as u32)) {
+                    *own = 0;
+                    break;
+                }
                 at = self.next(at);
             }
-            self.cells.set(at + 1, 0);
         }
         self.header.into_mut_slice().fill(count as i64);
     }

@@ -127,7 +127,7 @@ impl Store {
         }
         let index = index_in(&mut self.blocks[block]);
         index.truncate(0);
-        index.find_all(keys, None, |_| true, |_, _| {});
+        index.insert_all(keys);
         index.keep_taken();
     }
 

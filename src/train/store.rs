@@ -40,7 +40,8 @@ impl Store {
         for (weight, _) in ir.weights() {
             let placement = &self.map.placements[&weight.name];
             match &weight.init {
-                Init::Zeros | Init::Constant(0.0) => continue,
+                // The first steps would touch every page of an index, all on one thread.
+                Init::Zeros | Init::Constant(0.0) if weight.role != Role::Keys => continue,
                 Init::Tensor(tensor) => {
                     write(&mut self.blocks, placement, 0, tensor)?;
                     continue;
@@ -51,8 +52,13 @@ impl Store {
             let (draws, count) = (Draws::new(seed).named(&weight.name), placement.count());
             let share = count.div_ceil(threads).max(PER_THREAD);
             let fill = |first: usize| {
-                dispatch!(placement.dtype, T => {
-                    for (index, run) in runs::<T>(bytes, placement, first..count.min(first + share)) {
+                let range = first..count.min(first + share);
+                dispatch!(placement.dtype, T => match (&weight.init, placement.pitch) {
+                    // Setting up a run for each would take several times as long.
+                    (Init::Constant(value), Some(pitch)) if placement.width() == 1 => {
+                        range.for_each(|row| bytes.cast::<T>().set(row * pitch, value.cast()));
+                    }
+                    _ => for (index, run) in runs::<T>(bytes, placement, range) {
                         weight.init.draw(draws, index, run, 1.0);
                     }
                 });
@@ -85,7 +91,7 @@ impl Store {
 
     /// The rows in use, if the weight belongs to a keyed table.
     pub(super) fn used_rows(&self, placement: &Placement) -> Option<usize> {
-        Some(KeyIndex::new(Span::read_only(&self.blocks[placement.keys?]).cast()).used())
+        Some(KeyIndex::new(Span::read_only(&self.blocks[placement.keys?])).used())
     }
 
     /// Keeps or frees the slots that a step took, and moves scales that have become small into their tables.
@@ -128,7 +134,7 @@ pub(super) fn is_small(scale: f64, dtype: DType) -> bool {
 }
 
 pub(super) fn index_in(block: &mut Buffer) -> KeyIndex<'_> {
-    KeyIndex::new(Span::writable(block).cast())
+    KeyIndex::new(Span::writable(block))
 }
 
 pub(super) fn scale_in(block: &mut Buffer) -> &mut f64 {

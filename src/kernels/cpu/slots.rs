@@ -10,7 +10,7 @@ use crate::kernels::frame::Tiling;
 use crate::kernels::{Context, Frame, Kernel, Scratch, View};
 use crate::tensor::keys::{KeyIndex, NO_SLOT, Sightings};
 use crate::tensor::random::Draws;
-use crate::{DType, Element, Result, bf16, f16};
+use crate::{DType, Element, Init, Result, bf16, f16};
 
 pub(super) struct Slots {
     keying: Keying,
@@ -70,7 +70,11 @@ impl Slots {
             .as_ref()
             .map_or(1.0, |scale| frame.span::<f64>(scale).get(0).recip());
         let draws = Draws::new(frame.inputs.seed).named(&self.keying.table);
-        for held in self.spread.held(first..index.taken()) {
+        let rows = self.spread.held(first..index.taken());
+        if self.keying.init == Init::Zeros && width == 1 {
+            return rows.for_each(|held| table.set(held * pitch, T::default()));
+        }
+        for held in rows {
             let slot = self.spread.whole_row(held);
             let row = table.part(held * pitch, width).into_mut_slice();
             self.keying
@@ -93,7 +97,7 @@ impl VectorKernel for Slots {
             .flat::<i64>(&self.result)
             .part(range.start, range.len())
             .into_mut_slice();
-        let index = KeyIndex::new(frame.flat(&self.index));
+        let index = KeyIndex::new(frame.bytes(&self.index));
         let sightings = self
             .sightings
             .as_ref()
@@ -105,12 +109,17 @@ impl VectorKernel for Slots {
             ..
         } = self.keying;
         let first_new = index.taken();
-        index.find_all(
-            keys,
-            padding,
-            |key| inserts && sightings.is_none_or(|seen| seen.count(key) >= admit_after),
-            |position, slot| slots[position] = slot,
-        );
+        index.find_all(keys, slots, |key| {
+            inserts
+                && Some(key) != padding
+                && sightings.is_none_or(|seen| seen.count(key) >= admit_after)
+        });
+        if let Some(padding) = padding {
+            // Another lookup may have given it a row.
+            for (slot, key) in slots.iter_mut().zip(keys) {
+                *slot = if *key == padding { NO_SLOT } else { *slot };
+            }
+        }
         match self.table.dtype {
             _ if !inserts => {}
             DType::F16 => self.draw::<f16>(frame, index, first_new),

@@ -26,9 +26,6 @@ template <class T> T atomicCAS(T* address, T expected, T value) {
     return old;
 }
 
-inline unsigned long long __umul64hi(unsigned long long a, unsigned long long b) {
-    return (unsigned __int128)a * b >> 64;
-}
 inline float __uint_as_float(unsigned bits) { return __builtin_bit_cast(float, bits); }
 inline unsigned __float_as_uint(float x) { return __builtin_bit_cast(unsigned, x); }
 inline long long __double_as_longlong(double x) { return __builtin_bit_cast(long long, x); }

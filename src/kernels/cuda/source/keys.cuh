@@ -1,31 +1,53 @@
 // The index and the sightings of a keyed table, laid out as the CPU's are.
 
+INLINE u64 scaled(u64 hash, u64 count) { return (hash >> 32) * least(count, (u64)0xffffffff) >> 32; }
+
+struct Bucket {
+    // A byte for each of its cells, which is zero if the cell is empty.
+    u64 tags;
+    u32 slots[6];
+
+    INLINE u8 tag(int cell) const { return tags >> 8 * cell; }
+};
+
 struct KeyIndex {
     i64* words;
     u64 length;
 
-    INLINE u64 capacity() const { return (length - 24) / 4; }
+    INLINE u64 capacity() const { return (length - 24) / 2; }
     INLINE i64& taken() const { return words[1]; }
     INLINE i64* keys() const { return words + 2; }
-    INLINE u64 first_cell() const { return (capacity() + 9) / 8 * 8; }
-    INLINE u64 cells() const { return (length - first_cell()) / 8 * 4; }
-    INLINE u64 home(i64 key) const { return 4 * __umul64hi(mix(key), cells() / 4); }
-    INLINE u64 next(u64 at) const { return at + 1 == cells() ? 0 : at + 1; }
-    // A key, and one more than its slot.
-    INLINE i64* cell(u64 at) const { return words + first_cell() + 2 * at; }
+    INLINE u64 first_bucket() const { return (capacity() + 9) / 8 * 8; }
+    INLINE u64 buckets() const { return (length - first_bucket()) / 4; }
+    INLINE Bucket& bucket(u64 at) const { return ((Bucket*)(words + first_bucket()))[at]; }
+    INLINE u64 home(i64 key) const { return scaled(mix(key), buckets()); }
+    INLINE u64 tag(i64 key) const { return (u8)mix(key) ? (u8)mix(key) : 1; }
+    INLINE u64 next(u64 at) const { return at + 1 == buckets() ? 0 : at + 1; }
 
     INLINE i64 slot(i64 key) const {
-        u64 at = home(key);
-        while (cell(at)[1] != 0 && cell(at)[0] != key) at = next(at);
-        return cell(at)[1] - 1;
+        for (u64 at = home(key);; at = next(at)) {
+            for (int cell = 0; cell < 6; cell++) {
+                if (bucket(at).tag(cell) == 0) return -1;
+                if (bucket(at).tag(cell) == tag(key) && keys()[bucket(at).slots[cell]] == key) return bucket(at).slots[cell];
+            }
+        }
     }
 
     // Threads that insert at once have different keys, none of which is there yet.
     INLINE void insert(i64 key, u64 slot) const {
-        u64 at = home(key);
-        while (atomicCAS((u64*)cell(at) + 1, 0ull, slot + 1) != 0) at = next(at);
-        cell(at)[0] = key;
         keys()[slot] = key;
+        for (u64 at = home(key);; at = next(at)) {
+            // A swap that fails shows which cells are taken.
+            u64 seen = 0;
+            for (int cell = 0; cell < 6;) {
+                const u64 found = atomicCAS(&bucket(at).tags, seen, seen | tag(key) << 8 * cell);
+                if (found == seen) {
+                    bucket(at).slots[cell] = slot;
+                    return;
+                }
+                for (seen = found; seen >> 8 * cell != 0;) cell++;
+            }
+        }
     }
 };
 
@@ -34,7 +56,7 @@ struct Sightings {
     u8* counters;
     u64 length;
 
-    INLINE u64 line(i64 key) const { return __umul64hi(mix(~key), length / 64); }
+    INLINE u64 line(i64 key) const { return scaled(mix(~key), length / 64); }
     INLINE u8& counter(i64 key, int quarter) const {
         return counters[64 * line(key) + 16 * quarter + (mix(~key) >> 4 * quarter) % 16];
     }
