@@ -3,12 +3,13 @@ use std::hint::black_box;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use num_traits::Float;
+use scull::optim::Adagrad;
 use scull::{
-    DType, Element, Graph, InstructionSet, Predictor, Settings, Tensor, Variable, Weights,
-    evaluate, feed, nn,
+    Bags, DType, Element, Graph, Init, InstructionSet, Predictor, Settings, Tensor, Trainer,
+    Variable, Weights, evaluate, feed, nn,
 };
 
-use crate::common::{MixedBatch, mixed_model, train_mixed, wave};
+use crate::common::{MixedBatch, all_weights, mixed_model, train_mixed, wave};
 use crate::graphs::Split;
 
 #[test]
@@ -421,5 +422,68 @@ fn panics_reach_the_caller() {
         .unwrap_err();
         assert_eq!(panic.downcast_ref(), Some(&"split met NaN"));
         predictor.run(&[feed("x", &good)]).unwrap();
+    }
+}
+
+#[test]
+fn narrow_rows_train_as_sorted_ones() {
+    const IDS: usize = 1200;
+    let shapes = [
+        (5, 1, 1),
+        (900, 4, 1),
+        (5000, 9, 1),
+        (1 << 20, 1, 1),
+        (1 << 20, 3, 1 << 12),
+    ];
+    for ((height, width, stride), form) in shapes
+        .into_iter()
+        .flat_map(|shape| (0..4).map(move |form| (shape, form)))
+    {
+        let g = Graph::new();
+        let table = g.parameter("t", [height, width], Init::Constant(0.5));
+        let listed = g.input("ids", DType::I64, [IDS]);
+        let weights = g.constant(Tensor::new([IDS], &wave(IDS, 1)).unwrap());
+        let offsets = g.constant(Tensor::new([5], &[0i64, 0, 1, 700, 1200]).unwrap());
+        let rows = match form {
+            0 => table.lookup(listed),
+            1 => table.bag_sum(Bags::fixed(listed.reshape([200, 6]))),
+            2 => table.bag_mean(Bags::fixed(listed.reshape([200, 6])).padding(0)),
+            _ => table.bag_sum(Bags::ragged(listed, offsets).weighted(weights).padding(-1)),
+        };
+        let bags = rows.dim(0).as_constant().unwrap();
+        let loss = (rows - g.constant(Tensor::new([bags, width], &wave(bags * width, 2)).unwrap()))
+            .square()
+            .sum();
+        for instruction_set in InstructionSet::available() {
+            let settings = Settings {
+                instruction_set,
+                poison: true,
+                ..Settings::default()
+            };
+            let builder = || Trainer::builder(loss, Adagrad::new(0.1)).settings(settings.clone());
+            // Clipping reads the gradient too, and so needs the sort. This limit scales it by one.
+            let [placed, sorted] = [builder(), builder().clip_norm(1e30)].map(|builder| {
+                let (mut trainer, mut rng) =
+                    (builder.build().unwrap(), fastrand::Rng::with_seed(1));
+                for _ in 0..3 {
+                    let skewed = |_| {
+                        (((height / stride) as f64).powf(rng.f64()) as usize * stride) as i64
+                            - stride as i64
+                    };
+                    let mut ids = Vec::from_iter((0..IDS).map(skewed));
+                    ids[7] = -i64::from(form == 3);
+                    trainer.step(&[feed("ids", &ids)]).unwrap();
+                }
+                (
+                    trainer.tasks().matches("assign").count(),
+                    all_weights(&trainer),
+                )
+            });
+            assert_eq!([placed.0, sorted.0], [2, 1]);
+            assert!(
+                placed.1 == sorted.1,
+                "{height} x {width}, form {form}, {instruction_set}"
+            );
+        }
     }
 }

@@ -18,7 +18,7 @@ use crate::{DType, Result};
 
 /// Rows are requested this far ahead, so that many cache misses overlap. Narrow ones take less time to add.
 fn look_ahead(width: usize) -> usize {
-    if width < 16 { 128 } else { 32 }
+    if width < 16 { 256 } else { 32 }
 }
 
 /// A table of this many elements stays in the cache, so asking for its rows is wasted.
@@ -179,8 +179,8 @@ impl<T: Real> Bag<T> {
         {
             table.prefetch((*id as usize).wrapping_mul(pitch), width);
         }
-        ids.check_ids(positions.clone(), height, &self.label)?;
-        let padding = ids.padding.filter(|_| ids.has_padding(positions));
+        let has_padding = ids.check_ids(positions, height, &self.label)?;
+        let padding = ids.padding.filter(|_| has_padding);
         let weights = self
             .weights
             .as_ref()

@@ -57,10 +57,10 @@ impl VectorKernel for Group {
         let (mut count, mut first) = (0, 0);
         for lookup in &self.lookups {
             let ids = lookup.read(frame);
-            ids.check_ids(0..ids.ids.len(), height, &self.label)?;
+            let has_padding = ids.check_ids(0..ids.ids.len(), height, &self.label)?;
             let numbered = ids.ids.iter().zip(first..);
             let entry = |(id, number): (&i64, u64)| (*id as u64) << shift | number;
-            if ids.has_padding(0..ids.ids.len()) {
+            if has_padding {
                 for (id, number) in numbered {
                     entries[count] = entry((id, number));
                     count += usize::from(Some(*id) != ids.padding);

@@ -45,16 +45,6 @@ impl Ids<'_> {
         }
     }
 
-    /// Without an early exit the search is a vector loop.
-    #[inline(always)]
-    pub(super) fn has_padding(&self, positions: Range<usize>) -> bool {
-        self.padding.is_some_and(|padding| {
-            self.ids[positions]
-                .iter()
-                .fold(false, |found, id| found | (*id == padding))
-        })
-    }
-
     pub(super) fn check_offsets(&self, bags: Range<usize>) -> Result<()> {
         let Some(offsets) = self.offsets else {
             return Ok(());
@@ -73,19 +63,26 @@ impl Ids<'_> {
         Ok(())
     }
 
-    /// `table` is the table as errors name it.
+    /// Returns whether any of them is padding. `table` is the table as errors name it.
     #[inline(always)]
     pub(super) fn check_ids(
         &self,
         positions: Range<usize>,
         height: usize,
         table: &str,
-    ) -> Result<()> {
+    ) -> Result<bool> {
         let is_bad = |id: &i64| (*id as u64 >= height as u64) & (Some(*id) != self.padding);
         let ids = &self.ids[positions.clone()];
-        // Without an early exit the search is a vector loop.
-        if !ids.iter().fold(false, |found, id| found | is_bad(id)) {
-            return Ok(());
+        // Without an early exit the search is a vector loop. As a `u64`, a negative id is large.
+        let largest = ids.iter().fold(0, |largest, id| largest.max(*id as u64));
+        if largest < height as u64 && self.padding.is_none_or(|padding| padding as u64 > largest) {
+            return Ok(false);
+        }
+        let [has_bad, has_padding] = ids.iter().fold([false; 2], |[bad, padded], id| {
+            [bad | is_bad(id), padded | (Some(*id) == self.padding)]
+        });
+        if !has_bad {
+            return Ok(has_padding);
         }
         let position = positions.start + ids.iter().take_while(|id| !is_bad(id)).count();
         let example = match self.offsets {

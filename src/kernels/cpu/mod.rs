@@ -18,6 +18,7 @@ mod layers;
 mod machine;
 mod matmul;
 mod microkernel;
+mod narrow;
 mod operand;
 mod patches;
 mod pointwise;
@@ -65,6 +66,9 @@ pub(super) fn lower(context: &Context, node: &Node, workspace: usize) -> Result<
         Op::Offsets(_) => Box::new(group::Offsets::new(context, node)),
         Op::Slots(keying) => slots::Slots::new(context, node, keying).on(context.instruction_set),
         Op::Sight(paddings) => Box::new(slots::Sight::new(context, node, paddings)),
+        Op::Group(grouping) if narrow::is_narrow(context.ir, node.results[0]) => {
+            return narrow::Places::lower(context, node, grouping, workspace);
+        }
         Op::Group(grouping) => {
             group::Group::new(context, node, grouping)?.on(context.instruction_set)
         }
@@ -101,7 +105,7 @@ fn lower_real<T: Real>(context: &Context, node: &Node, workspace: usize) -> Lowe
             Pointwise::<T>::new(context, node, formula, 0, &node.inputs).on(set)
         }
         Op::Assign(formula, reach) => {
-            update::Update::<T>::new(context, node, formula, *reach).on(set)
+            return update::Update::<T>::lower(context, node, formula, *reach, workspace);
         }
         op => unreachable!("the passes leave no {}", op.name()),
     };

@@ -11,6 +11,7 @@ use pulp::Simd;
 use super::half::HalfTable;
 use super::instruction_set::VectorKernel;
 use super::machine::{Machine, PADDING, STRIP, Slot};
+use super::narrow::{Sums, is_narrow};
 use super::pointwise::check_update;
 use super::program::Program;
 use super::rows::RowViews;
@@ -21,13 +22,16 @@ use crate::graph::formula::{Formula, Rate};
 use crate::graph::ir::Node;
 use crate::graph::op::Reach;
 use crate::kernels::frame::{Tiling, pieces};
-use crate::kernels::{Context, Frame, Scratch, ScratchSize, View};
+use crate::kernels::{Context, Frame, Lowered, Scratch, ScratchSize, View};
 use crate::tensor::random::Draws;
 use crate::{Dim, Layout, Result};
 
 /// A strip of scattered rows is shorter, since later ones are fetched while it is computed.
 const SCATTERED_STRIP: usize = 512;
 const STRIPS_AHEAD: usize = 3;
+/// Each has a cache line, which must stay in the nearest cache until it is written.
+const MAX_SCATTERED_ROWS: usize = 128;
+const STRIPS_PER_TILE: usize = 16;
 
 enum Argument {
     Scalar(View),
@@ -46,17 +50,43 @@ pub(super) struct Update<T> {
     arguments: Vec<Argument>,
     targets: usize,
     gradient: Option<RowViews>,
+    /// The workspace in which an earlier stage has summed the gradient, if one has.
+    summed: Option<usize>,
     touched_only: bool,
     rows: Dim,
     width: usize,
     rows_per_strip: usize,
+    rows_per_tile: usize,
     name: String,
     spread: Spread,
     element: PhantomData<T>,
 }
 
 impl<T: Real> Update<T> {
-    pub(super) fn new(context: &Context, node: &Node, formula: &Formula, reach: Reach) -> Self {
+    pub(super) fn lower(
+        context: &Context,
+        node: &Node,
+        formula: &Formula,
+        reach: Reach,
+        workspace: usize,
+    ) -> Lowered {
+        let ir = context.ir;
+        let mut update = Self::new(context, node, formula, reach);
+        let mut lowered = Lowered::default();
+        if let Some(&gradient) = node
+            .inputs
+            .iter()
+            .find(|value| ir.ty(**value).layout == Layout::Rows)
+            && is_narrow(ir, ir.producer(gradient).inputs[0])
+        {
+            lowered = Sums::<T>::lower(context, gradient, workspace);
+            update.summed = Some(workspace);
+        }
+        lowered.stages.push(update.on(context.instruction_set));
+        lowered
+    }
+
+    fn new(context: &Context, node: &Node, formula: &Formula, reach: Reach) -> Self {
         let (ir, targets) = (context.ir, formula.results.len());
         let weight = ir.ty(node.inputs[0]);
         let target = ir
@@ -92,10 +122,13 @@ impl<T: Real> Update<T> {
             }
         });
         let touched = gradient.as_ref().filter(|_| reach == Reach::TouchedRows);
-        let strip = if touched.is_some() {
-            SCATTERED_STRIP
-        } else {
-            STRIP
+        let rows_in = |elements: usize| (elements / width.max(1)).max(1);
+        let (rows_per_strip, rows_per_tile) = match touched {
+            Some(_) => (
+                rows_in(SCATTERED_STRIP).min(MAX_SCATTERED_ROWS),
+                rows_in(SCATTERED_STRIP) * STRIPS_PER_TILE,
+            ),
+            None => (rows_in(STRIP), rows_in(STRIP) * STRIPS_PER_TILE),
         };
         let arguments: Vec<_> = arguments.collect();
         let rates = arguments.iter().map(|argument| match argument {
@@ -106,6 +139,7 @@ impl<T: Real> Update<T> {
             program: Program::new(formula, &Vec::from_iter(rates), &Vec::from_iter(0..targets)),
             arguments,
             targets,
+            summed: None,
             touched_only: touched.is_some(),
             rows: if width == 0 {
                 Dim::ZERO
@@ -114,7 +148,8 @@ impl<T: Real> Update<T> {
             },
             gradient,
             width,
-            rows_per_strip: (strip / width.max(1)).max(1),
+            rows_per_strip,
+            rows_per_tile,
             name: target.name.clone(),
             spread: target.spread,
             element: PhantomData,
@@ -126,10 +161,9 @@ impl<T: Real> Update<T> {
     }
 
     fn tiling(&self, frame: &Frame) -> Tiling {
-        const STRIPS_PER_TILE: usize = 16;
         Tiling {
             items: frame.size(self.rows),
-            per_tile: self.rows_per_strip * STRIPS_PER_TILE,
+            per_tile: self.rows_per_tile,
         }
     }
 }
@@ -179,14 +213,13 @@ impl<'a, T: Real> Staged<'a, T> {
         })
     }
 
-    /// For scattered rows of one number, which need no loop of their own: the strip's, and the next strip's.
+    /// For scattered rows of one number, which need no loop of their own: the strip's, and those after it.
     #[inline(always)]
     fn single_numbers<'s>(&self, strip: &Strip<'s>) -> Option<(&'s [i64], &'s [i64])> {
         let listed = strip
             .listed
             .filter(|_| strip.width == 1 && self.half.is_none())?;
-        let (rows, later) = listed[strip.range.start..].split_at(strip.range.len());
-        Some((rows, &later[..rows.len().min(later.len())]))
+        Some(listed[strip.range.start..].split_at(strip.range.len()))
     }
 
     #[inline(always)]
@@ -207,11 +240,13 @@ impl<'a, T: Real> Staged<'a, T> {
             Some(all) if all.len().is_multiple_of(PADDING) => return all,
             Some(all) => runs::copy(simd, all, self.staging.part(0, all.len())),
             None if let Some((rows, later)) = self.single_numbers(strip) => {
-                later
-                    .iter()
-                    .for_each(|row| self.elements.prefetch(*row as usize * self.pitch, 1));
-                for (to, row) in self.staging.into_mut_slice().iter_mut().zip(rows) {
-                    *to = self.elements.get(*row as usize * self.pitch);
+                let (elements, pitch) = (self.elements, self.pitch);
+                let staging = self.staging.into_mut_slice();
+                for (at, (to, row)) in staging.iter_mut().zip(rows).enumerate() {
+                    if let Some(later) = later.get(at) {
+                        elements.prefetch(*later as usize * pitch, 1);
+                    }
+                    *to = elements.get(*row as usize * pitch);
                 }
             }
             None => {
@@ -238,8 +273,9 @@ impl<'a, T: Real> Staged<'a, T> {
             Some(all) if all.len().is_multiple_of(PADDING) => return all,
             Some(all) => runs::copy(simd, results, all),
             None if let Some((rows, _)) = self.single_numbers(strip) => {
+                let (elements, pitch) = (self.elements, self.pitch);
                 for (result, row) in results.as_slice().iter().zip(rows) {
-                    self.elements.set(*row as usize * self.pitch, *result);
+                    elements.set(*row as usize * pitch, *result);
                 }
             }
             None => {
@@ -348,6 +384,11 @@ impl<T: Real> VectorKernel for Update<T> {
                 }
             }
             match &sums {
+                _ if let Some(summed) = self.summed => {
+                    let all = frame.memories[summed].cast::<T>();
+                    let own = all.part(strip.range.start * width, strip.elements());
+                    runs::copy(simd, own, gradient.part(0, own.len()));
+                }
                 Some(sums) if self.touched_only => {
                     sums.write_merged(simd, strip.range.clone(), width, gradient)
                 }
