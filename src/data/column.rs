@@ -1,5 +1,7 @@
 //! One column by its distinct values, so that work is done once for each.
 
+use std::sync::OnceLock;
+
 use string_interner::{DefaultStringInterner, Symbol};
 
 use super::cell::Meaning;
@@ -14,6 +16,7 @@ pub(super) struct Distinct {
     decimal: Option<Decimal>,
     /// The first row with a number that reads two ways. Its value is the one with a decimal point.
     unclear: Option<usize>,
+    local_values: OnceLock<usize>,
 }
 
 impl Distinct {
@@ -21,6 +24,8 @@ impl Distinct {
         let mut values: DefaultStringInterner = DefaultStringInterner::new();
         let (mut codes, mut buffer) = (Vec::with_capacity(table.rows()), String::new());
         let (mut decimal, mut unclear) = (None, None);
+        // Most labels are one digit, which no decimal mark can change.
+        let mut of_digit = [None; 10];
         for (form, rows) in table.runs() {
             // Kinds are unknown here, so a list such as `12,55` must not outvote training.
             let may_be_list = |mark| trained.is_some_and(|own| own != mark);
@@ -31,6 +36,12 @@ impl Distinct {
             );
             for row in rows {
                 let cell = table.cell(row, column);
+                if let [byte @ b'0'..=b'9'] = cell.as_bytes() {
+                    let code = of_digit[usize::from(byte - b'0')]
+                        .get_or_insert_with(|| values.get_or_intern(cell).to_usize() as u32);
+                    codes.push(*code);
+                    continue;
+                }
                 let mark = style.mark(cell);
                 unclear = unclear.or(mark.is_none().then_some(row));
                 decimal =
@@ -46,6 +57,7 @@ impl Distinct {
             codes,
             decimal,
             unclear,
+            local_values: OnceLock::new(),
         }
     }
 
@@ -187,15 +199,15 @@ impl<'a> Column<'a> {
     /// The values whose rows all lie within one block's length. Neighbouring rows often share a
     /// value, so such repeats say nothing of the other blocks.
     fn local_values(self) -> usize {
-        let (mut firsts, mut is_local) = (Vec::new(), Vec::new());
-        let reach = self.table.rows().div_ceil(self.table.blocks);
-        for (row, code) in self.codes().enumerate() {
-            if code == firsts.len() {
-                firsts.push(row);
-                is_local.push(true);
+        *self.distinct.local_values.get_or_init(|| {
+            let mut rows = vec![[usize::MAX, 0]; self.distinct.values.len()];
+            for (row, code) in self.codes().enumerate() {
+                rows[code] = [rows[code][0].min(row), row];
             }
-            is_local[code] = row - firsts[code] < reach;
-        }
-        is_local.into_iter().filter(|&is_local| is_local).count()
+            let reach = self.table.rows().div_ceil(self.table.blocks);
+            rows.iter()
+                .filter(|[first, last]| last - first < reach)
+                .count()
+        })
     }
 }

@@ -66,6 +66,31 @@ impl Examples {
             + bags.sum::<usize>()
     }
 
+    /// These rows, in this order, with the gaps of all.
+    #[cfg(feature = "models")]
+    pub(crate) fn select(self, rows: &[usize]) -> Self {
+        fn select<T: Copy>(values: Vec<T>, all: usize, rows: &[usize]) -> Vec<T> {
+            let mut selected = Vec::new();
+            gather(&values, values.len() / all.max(1), rows, &mut selected);
+            selected
+        }
+        let texts = self.texts.into_iter().map(|bags| {
+            let mut selected = Bags::default();
+            for (ids, weights) in rows.iter().map(|&row| bags.get(row)) {
+                selected.push(ids.iter().copied().zip(weights.iter().copied()));
+            }
+            selected
+        });
+        Self {
+            rows: rows.len(),
+            ids: select(self.ids, self.rows, rows),
+            keys: select(self.keys, self.rows, rows),
+            numbers: select(self.numbers, self.rows, rows),
+            texts: texts.collect(),
+            gaps: self.gaps,
+        }
+    }
+
     pub(super) fn clear(&mut self) {
         self.rows = 0;
         self.ids.clear();
@@ -76,6 +101,26 @@ impl Examples {
             bags.ids.clear();
             bags.weights.clear();
         }
+    }
+}
+
+/// Replaces `to` with these `rows` of a matrix.
+#[cfg(feature = "models")]
+pub(crate) fn gather<S: Copy + Into<T>, T>(
+    from: &[S],
+    width: usize,
+    rows: &[usize],
+    to: &mut Vec<T>,
+) {
+    /// Shuffled rows miss the cache, so each is asked for this many rows early.
+    const AHEAD: usize = 16;
+    to.clear();
+    to.reserve(rows.len() * width);
+    for (at, row) in rows.iter().enumerate().take_while(|_| width > 0) {
+        if let Some(later) = rows.get(at + AHEAD) {
+            crate::device::Span::read_only(from).prefetch(later * width, width);
+        }
+        to.extend(from[row * width..][..width].iter().map(|&cell| cell.into()));
     }
 }
 

@@ -65,7 +65,11 @@ impl Form {
         table: &mut Table,
     ) -> Result<()> {
         table.start_block(self, block.text.len())?;
-        if self.parse_plain(block, table).is_some() {
+        let plain = vectorized(
+            #[inline(always)]
+            || self.parse_plain(block, table),
+        );
+        if plain.is_some() {
             return Ok(());
         }
         self.each_row(block, |row, line, is_long| {
@@ -132,21 +136,23 @@ impl Form {
 
     /// Cuts a block of full rows with no quotes at its separators, which is several times faster
     /// than the general parser. Leaves anything else, and so every error, to that.
+    #[inline(always)]
     fn parse_plain(&self, block: Block, table: &mut Table) -> Option<()> {
         let (bytes, width) = (block.text, self.names.len());
         if memchr::memchr(b'"', bytes).is_some() {
             return None;
         }
         let text = str::from_utf8(bytes).ok()?;
-        let starts = vectorized(
-            #[inline(always)]
-            || cell_starts(bytes, self.separator),
-        );
+        let starts = cell_starts(bytes, self.separator);
         let rows = || starts.windows(width + 1).step_by(width);
         let is_usual = |row: &[u32]| {
             let line = &bytes[row[0] as usize..row[width] as usize];
             let cells = || line[..line.len() - 1].split(|&byte| byte == self.separator);
-            line.ends_with(b"\n") && !cells().all(is_blank) && !cells().eq(&self.header_row)
+            // The first byte shows that most rows are neither blank nor the header.
+            let is_data = line[0].is_ascii_alphanumeric()
+                && Some(&line[0]) != self.header_row.as_slice().first();
+            line.ends_with(b"\n")
+                && (is_data || !cells().all(is_blank) && !cells().eq(&self.header_row))
         };
         let lines = block.lines;
         if starts.len() != lines as usize * width + 1 || !rows().all(is_usual) {
@@ -156,10 +162,16 @@ impl Form {
         table.text.push_str(text);
         let span = |start: &u32, next: &u32| [base + start, base + next - 1];
         if self.positions.iter().copied().eq(0..width) {
-            let cells = starts.iter().zip(&starts[1..]);
-            table
-                .spans
-                .extend(cells.map(|(start, next)| span(start, next)));
+            // A loop of our own, since only inlined code gets the vector instructions.
+            let first = table.spans.len();
+            table.spans.resize(first + starts.len() - 1, [0; 2]);
+            for ((to, start), next) in table.spans[first..]
+                .iter_mut()
+                .zip(&starts)
+                .zip(&starts[1..])
+            {
+                *to = span(start, next);
+            }
         } else {
             for row in rows() {
                 let spans = self

@@ -45,6 +45,8 @@ pub use dates::DateOrder;
 pub use decimal::Decimal;
 pub use encoder::{Address, Category, Encoder};
 pub use error::{Error, Place, Result};
+#[cfg(feature = "models")]
+pub(crate) use examples::gather;
 pub use examples::{Bags, Examples, Field, Gap, Labels, Layout};
 pub use header::find_name;
 pub use kind::Kind;

@@ -108,10 +108,8 @@ impl Target {
 
     /// Each distinct value. One that was read as a number keeps its own spelling, if only that names a class.
     fn spellings<'a>(&self, column: Column<'a>) -> Vec<&'a str> {
-        let mut written = Vec::new();
-        for (cell, code) in column.cells().zip(column.codes()) {
-            written.extend((code == written.len()).then_some(cell));
-        }
+        let mut rows = column.cells().zip(column.codes());
+        let written = (0..).map_while(|wanted| Some(rows.find(|(_, code)| *code == wanted)?.0));
         let choose = |(value, cell)| {
             if !self.has_class(value) && self.has_class(cell) {
                 cell

@@ -84,7 +84,7 @@ impl Keying {
         // matters, capitals also follow small letters.
         let is_mixed = |value: &&str| {
             let mut pairs = value.as_bytes().windows(2);
-            pairs.any(|pair| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase())
+            pairs.any(|pair| pair[1].is_ascii_uppercase() && pair[0].is_ascii_lowercase())
         };
         let mixed = column.values().filter(is_mixed).count();
         Self::new(column.name, 10 * mixed > column.values().count())

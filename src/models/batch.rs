@@ -1,6 +1,8 @@
 //! The inputs of a network, and the rows that are fed to them.
 
-use crate::data::{Examples, Layout};
+use std::ops::Range;
+
+use crate::data::{Examples, Layout, gather};
 use crate::{Bags, DType, Dim, Feed, Graph, Variable, feed};
 
 /// Buffers for one batch at a time. Their bounds are the graph's.
@@ -11,6 +13,8 @@ pub(super) struct Batch {
     keys: Columns<i64>,
     numbers: Columns<f32>,
     texts: Vec<Text>,
+    /// The rows, if they are neighbours. Their keys and numbers are then fed from where they lie.
+    run: Option<Range<usize>>,
 }
 
 #[derive(Clone)]
@@ -66,6 +70,7 @@ impl Batch {
             keys: Columns::new(layout.keys),
             numbers: Columns::new(layout.numbers),
             texts: layout.texts.iter().enumerate().map(text).collect(),
+            run: None,
         }
     }
 
@@ -106,8 +111,12 @@ impl Batch {
         (taken, *rows) = rows.split_at(count);
 
         self.fields.gather(&examples.ids, taken);
-        self.keys.gather(&examples.keys, taken);
-        self.numbers.gather(&examples.numbers, taken);
+        let run = taken.first().map(|&first| first..first + count);
+        self.run = run.filter(|run| run.clone().eq(taken.iter().copied()));
+        if self.run.is_none() {
+            self.keys.gather(&examples.keys, taken);
+            self.numbers.gather(&examples.numbers, taken);
+        }
         for (text, bags) in self.texts.iter_mut().zip(&examples.texts) {
             text.ids.clear();
             text.offsets.clear();
@@ -121,11 +130,16 @@ impl Batch {
         taken
     }
 
-    pub fn feeds(&self) -> Vec<Feed<'_>> {
+    /// `examples` are those that it was filled from.
+    pub fn feeds<'a>(&'a self, examples: &'a Examples) -> Vec<Feed<'a>> {
+        let (keys, numbers) = (
+            self.keys.read(&examples.keys, &self.run),
+            self.numbers.read(&examples.numbers, &self.run),
+        );
         let mut feeds = Vec::with_capacity(8);
         feeds.extend((self.fields.width > 0).then(|| feed("ids", &self.fields.values)));
-        feeds.extend((self.keys.width > 0).then(|| feed("keys", &self.keys.values)));
-        feeds.extend((self.numbers.width > 0).then(|| feed("numbers", &self.numbers.values)));
+        feeds.extend((self.keys.width > 0).then(|| feed("keys", keys)));
+        feeds.extend((self.numbers.width > 0).then(|| feed("numbers", numbers)));
         for text in &self.texts {
             let [ids, offsets, weights] = &text.names;
             feeds.extend([
@@ -147,17 +161,13 @@ impl<T> Columns<T> {
     }
 
     fn gather<S: Copy + Into<T>>(&mut self, source: &[S], rows: &[usize]) {
-        let (width, line) = (self.width, 64 / size_of::<S>());
-        // Shuffled rows miss the cache. Reading a little of each first lets the misses overlap.
-        for at in (0..width).step_by(line).chain(width.checked_sub(1)) {
-            for row in rows {
-                std::hint::black_box(source[row * width + at]);
-            }
-        }
-        self.values.clear();
-        for row in rows {
-            let cells = &source[row * width..][..width];
-            self.values.extend(cells.iter().map(|&cell| cell.into()));
+        gather(source, self.width, rows, &mut self.values);
+    }
+
+    fn read<'a>(&'a self, source: &'a [T], run: &Option<Range<usize>>) -> &'a [T] {
+        match run {
+            Some(run) => &source[run.start * self.width..run.end * self.width],
+            None => &self.values,
         }
     }
 }

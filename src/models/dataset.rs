@@ -36,6 +36,20 @@ impl Dataset {
         Ok(Self { examples, answers })
     }
 
+    /// These rows, in this order.
+    pub fn select(self, rows: &[usize]) -> Self {
+        let Answers { labels, weights } = self.answers;
+        let [labels, weights] = [labels, weights].map(|all| {
+            rows.iter()
+                .map_while(|&row| all.get(row).copied())
+                .collect()
+        });
+        Self {
+            examples: self.examples.select(rows),
+            answers: Answers { labels, weights },
+        }
+    }
+
     pub fn bytes(&self) -> usize {
         self.examples.bytes()
             + size_of_val(&*self.answers.labels)

@@ -73,7 +73,7 @@ impl<'a> Learner<'a> {
                 .iter()
                 .map(|&row| (answers.weight(row) / self.training.mean_weight) as f32),
         );
-        let mut feeds = self.batch.feeds();
+        let mut feeds = self.batch.feeds(&dataset.examples);
         feeds.extend([feed("labels", &self.labels), feed("weights", &self.weights)]);
         Ok([
             self.trainer.step(&feeds)?,

@@ -115,7 +115,8 @@ impl Training {
         let copies = usize::from(self.validation.is_some()) + 2 * usize::from(self.start.is_some());
         Ok(Memory {
             sample: self.sample_bytes,
-            rows: window + supply.loaders * (window + LOADER_BYTES) + supply.windows.bytes(),
+            // A loader copies its window to shuffle it.
+            rows: window + supply.loaders * (2 * window + LOADER_BYTES) + supply.windows.bytes(),
             encoder: 2 * self.design.encoder.bytes(),
             measuring: step.activations
                 + step.inputs

@@ -6,7 +6,6 @@ use std::time::{Duration, Instant};
 use fastrand::Rng;
 use serde::{Deserialize, Serialize};
 
-use super::dataset::Dataset;
 use super::learner::Learner;
 use super::metrics::Tally;
 use super::model::copy_out;
@@ -141,9 +140,9 @@ impl Training {
         Rng::with_seed(purpose.into_iter().fold(self.recipe.seed, next))
     }
 
-    /// The rows of a window to learn from and, if any are to be held out, those.
-    fn split(&self, window: usize, dataset: &Dataset, holds_out: bool) -> [Vec<usize>; 2] {
-        let mut rows = Vec::from_iter(0..dataset.examples.rows);
+    /// The rows of a window of `count` to learn from and, if any are to be held out, those.
+    fn split(&self, window: usize, count: usize, holds_out: bool) -> [Vec<usize>; 2] {
+        let mut rows = Vec::from_iter(0..count);
         let mut kept = rows.len();
         if holds_out && window < HELD_OUT_WINDOWS {
             self.rng([0, 0, window]).shuffle(&mut rows);
@@ -222,7 +221,7 @@ impl<'a> Run<'a> {
         let training = self.training;
         let whole = training.supply.whole.as_ref();
         let [rows, _] = whole
-            .map(|whole| training.split(0, whole, holds_out))
+            .map(|whole| training.split(0, whole.examples.rows, holds_out))
             .unwrap_or_default();
         let mut learner = Learner::new(training, &rows)?;
         if let Some(checkpoints) = &training.checkpoints
@@ -240,11 +239,16 @@ impl<'a> Run<'a> {
         let mut order = Vec::from_iter(0..training.supply.windows.count());
         training.rng([1, epoch, 0]).shuffle(&mut order);
         let left = &order[self.state.windows..];
-        let waited = training
-            .supply
-            .each(&training.design, left, |window, dataset, loaders| {
-                let [mut rows, _] = training.split(window, dataset, holds_out);
-                training.rng([2, epoch, window]).shuffle(&mut rows);
+        let shuffled = |window, count| {
+            let [mut rows, _] = training.split(window, count, holds_out);
+            training.rng([2, epoch, window]).shuffle(&mut rows);
+            rows
+        };
+        let waited = training.supply.each(
+            &training.design,
+            left,
+            shuffled,
+            |dataset, rows, loaders| {
                 let mut rest = &rows[self.state.rows..];
                 while !rest.is_empty() {
                     // A worker that shares its core with a loader would hold up every step.
@@ -261,7 +265,8 @@ impl<'a> Run<'a> {
                 }
                 (self.state.windows, self.state.rows) = (self.state.windows + 1, 0);
                 Ok(())
-            })?;
+            },
+        )?;
         self.waited += waited;
         self.state.windows = 0;
         let [loss, weight] = std::mem::take(&mut self.state.sums);
@@ -278,15 +283,15 @@ impl<'a> Run<'a> {
         }
         let mut tally = Tally::new(training.design.head);
         let windows = Vec::from_iter(0..training.supply.windows.count().min(HELD_OUT_WINDOWS));
-        self.waited += training
-            .supply
-            .each(&training.design, &windows, |window, dataset, _| {
-                scorer.tally(
-                    dataset,
-                    &training.split(window, dataset, true)[1],
-                    &mut tally,
-                )
-            })?;
+        self.waited += training.supply.each(
+            &training.design,
+            &windows,
+            |window, count| {
+                let [_, held_out] = training.split(window, count, true);
+                held_out
+            },
+            |dataset, rows, _| scorer.tally(dataset, rows, &mut tally),
+        )?;
         Ok(tally.finish())
     }
 

@@ -124,7 +124,7 @@ impl Compiled {
         rows: &mut &'r [usize],
     ) -> Result<(&'r [usize], &[f32])> {
         let taken = self.batch.fill(examples, rows);
-        let outputs = self.predictor.run(&self.batch.feeds())?;
+        let outputs = self.predictor.run(&self.batch.feeds(examples))?;
         if let columns @ 1.. = self.unseen_keys.len() {
             for slots in outputs.values::<i64>(1)?.chunks(columns) {
                 for (unseen, &slot) in self.unseen_keys.iter_mut().zip(slots) {

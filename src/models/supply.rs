@@ -19,26 +19,30 @@ pub(super) struct Supply {
 }
 
 impl Supply {
-    /// Calls `each` with the windows of `order` in turn, and with a count of the loaders that are still
-    /// at work. Returns how long it waited for the windows.
+    /// Calls `each` with the windows of `order` in turn, with the rows that `pick` takes of a window
+    /// of so many, and with a count of the loaders that are still at work. Returns how long it waited.
     pub fn each(
         &self,
         design: &Design,
         order: &[usize],
-        mut each: impl FnMut(usize, &Dataset, &dyn Fn() -> usize) -> Result<()>,
+        pick: impl Fn(usize, usize) -> Vec<usize> + Sync,
+        mut each: impl FnMut(&Dataset, &[usize], &dyn Fn() -> usize) -> Result<()>,
     ) -> Result<Duration> {
         if let Some(whole) = &self.whole {
-            order
-                .iter()
-                .try_for_each(|&window| each(window, whole, &|| 0))?;
+            for &window in order {
+                each(whole, &pick(window, whole.examples.rows), &|| 0)?;
+            }
             return Ok(Duration::ZERO);
         }
-        let load = |window| {
-            Dataset::encode(
-                design,
-                self.windows.tables(window),
-                self.windows.lines(window),
-            )
+        let load = |window| -> Result<_> {
+            let (tables, lines) = (self.windows.tables(window), self.windows.lines(window));
+            let dataset = Dataset::encode(design, tables, lines)?;
+            let rows = pick(window, dataset.examples.rows);
+            // A loader has the time to put the rows in order, and so spares the trainer their cache misses.
+            Ok(match self.loaders {
+                0 => (dataset, rows),
+                _ => (dataset.select(&rows), Vec::from_iter(0..rows.len())),
+            })
         };
         thread::scope(|scope| {
             let mut starts = order
@@ -48,11 +52,11 @@ impl Supply {
             let mut waited = Duration::ZERO;
             for &window in order {
                 let since = Instant::now();
-                let dataset = match loading.pop_front() {
+                let (dataset, rows) = match loading.pop_front() {
                     Some(loader) => {
-                        let dataset = loader.join().unwrap_or_else(|panic| resume_unwind(panic))?;
+                        let loaded = loader.join().unwrap_or_else(|panic| resume_unwind(panic))?;
                         loading.extend(starts.next());
-                        dataset
+                        loaded
                     }
                     None => load(window)?,
                 };
@@ -63,7 +67,7 @@ impl Supply {
                         .filter(|loader| !loader.is_finished())
                         .count()
                 };
-                each(window, &dataset, &busy)?;
+                each(&dataset, &rows, &busy)?;
             }
             Ok(waited)
         })
