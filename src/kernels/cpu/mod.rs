@@ -67,7 +67,7 @@ pub(super) fn lower(context: &Context, node: &Node, workspace: usize) -> Result<
         Op::Slots(keying) => slots::Slots::new(context, node, keying).on(context.instruction_set),
         Op::Sight(paddings) => Box::new(slots::Sight::new(context, node, paddings)),
         Op::Group(grouping) if narrow::is_narrow(context.ir, node.results[0]) => {
-            return narrow::Places::lower(context, node, grouping, workspace);
+            narrow::Places::new(context, node, grouping)?.on(context.instruction_set)
         }
         Op::Group(grouping) => {
             group::Group::new(context, node, grouping)?.on(context.instruction_set)

@@ -45,33 +45,18 @@ pub(super) struct Places {
     label: String,
     rows: View,
     index: View,
-    workspace: usize,
 }
 
 impl Places {
-    pub(super) fn lower(
-        context: &Context,
-        node: &Node,
-        grouping: &Grouping,
-        workspace: usize,
-    ) -> Result<Lowered> {
-        let places = Self {
+    pub(super) fn new(context: &Context, node: &Node, grouping: &Grouping) -> Result<Self> {
+        Ok(Self {
             ids: IdViews::of_group(context, node, grouping)?.remove(0),
             height: grouping.height,
             label: grouping.table.clone(),
             rows: context.view(node.results[0]),
             index: context.view(node.results[1]),
-            workspace,
-        };
-        Ok(Lowered {
-            stages: vec![places.on(context.instruction_set)],
-            workspace: cells_for(grouping.capacity) * size_of::<u32>(),
         })
     }
-}
-
-fn cells_for(ids: usize) -> usize {
-    (2 * ids).next_power_of_two()
 }
 
 impl VectorKernel for Places {
@@ -85,7 +70,7 @@ impl VectorKernel for Places {
         let all = 0..ids.ids.len();
         let height = frame.size(self.height);
         let has_padding = ids.check_ids(all.clone(), height, &self.label)?;
-        let ([front, _], _) = index_parts(frame, &self.index);
+        let ([front, back], _) = index_parts(frame, &self.index);
         let (places, left) =
             bytemuck::cast_slice_mut(front.into_mut_slice()).split_at_mut(front.len());
         let mut rounds = Rounds {
@@ -96,7 +81,7 @@ impl VectorKernel for Places {
                 .part(0, height.min(all.len()))
                 .into_mut_slice(),
             distinct: 0,
-            cells: frame.memories[self.workspace].cast().into_mut_slice(),
+            cells: bytemuck::cast_slice_mut(back.into_mut_slice()),
         };
         let mut count = 0;
         if has_padding {
@@ -161,7 +146,8 @@ impl Rounds<'_> {
         position: impl Fn(&[u32], usize) -> usize,
         hash: impl Fn(u64) -> u64,
     ) -> usize {
-        let (ids, cells) = (self.ids, &mut self.cells[..cells_for(count)]);
+        let size = 1 << (4 * count + 1).min(self.cells.len()).ilog2();
+        let (ids, cells) = (self.ids, &mut self.cells[..size]);
         let (places, rows) = (&mut self.places[..ids.len()], &mut *self.rows);
         let mask = cells.len() - 1;
         let cell = |id: i64| hash(id as u64) as usize & mask;
