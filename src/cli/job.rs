@@ -134,6 +134,7 @@ impl Job {
                 .collect(),
             window: self.window,
             scratch,
+            threads: Some(self.threads.count()),
             ..self.form.reading()
         }
     }

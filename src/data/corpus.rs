@@ -26,6 +26,8 @@ pub struct Reading {
     pub window: Option<u64>,
     /// The folder for text that cannot be read again in place. By default the system's.
     pub scratch: Option<PathBuf>,
+    /// The most threads that infer the schema and fit the encoder. By default one. It changes no result.
+    pub threads: Option<usize>,
 }
 
 /// Files that can be read again and again, a window at a time, with the first window in memory.

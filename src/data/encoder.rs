@@ -69,8 +69,8 @@ impl Encoder {
             .features
             .iter()
             .filter(|feature| feature.kind != Kind::Dropped);
-        let fit = |feature: &Feature| ColumnEncoder::fit(table.column(&feature.name)?, feature);
-        let mut columns: Vec<_> = kept.map(fit).collect::<Result<_>>()?;
+        let fit = |feature: &&Feature| ColumnEncoder::fit(table.column(&feature.name)?, feature);
+        let mut columns = table.examine_each(&Vec::from_iter(kept), fit)?;
         // A column of small whole numbers shows no mark, but may need one in a later file.
         let others = columns
             .iter()

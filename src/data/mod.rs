@@ -29,6 +29,7 @@ mod parquet;
 mod quotes;
 mod reader;
 mod schema;
+mod sharing;
 mod short;
 mod source;
 mod stored;

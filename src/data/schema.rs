@@ -167,8 +167,10 @@ impl Schema {
             .enumerate()
             .filter(|(index, _)| !taken.contains(index));
         let labels = target.encode(table)?;
-        let infer = |(index, name)| Feature::infer(table, name, asked[index], &labels, options);
-        let features: Vec<_> = others.map(infer).collect::<Result<_>>()?;
+        let infer = |&(index, name): &(usize, _)| {
+            Feature::infer(table, name, asked[index], &labels, options)
+        };
+        let features = table.examine_each(&Vec::from_iter(others), infer)?;
         if features.iter().all(|feature| feature.kind == Kind::Dropped) {
             let reasons = features
                 .iter()

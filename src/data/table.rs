@@ -25,6 +25,8 @@ pub struct Table {
     pub(super) blocks: usize,
     /// How many times as many rows the input has, of which this is a sample.
     pub(super) scale: usize,
+    /// How many threads may examine its columns.
+    pub(super) threads: usize,
     pub(super) notes: Vec<String>,
     pub(super) long_rows: Option<LongRows>,
     distinct: Vec<OnceLock<Distinct>>,
@@ -97,6 +99,7 @@ impl Table {
             files: Vec::new(),
             blocks: 0,
             scale: 1,
+            threads: 1,
             notes: Vec::new(),
             long_rows: None,
         }

@@ -170,6 +170,7 @@ impl Windows {
     pub(super) fn first(&self) -> Result<Table> {
         let mut table = self.read(&self.windows[0])?;
         table.scale = self.count();
+        table.threads = self.reading.threads.unwrap_or(1);
         Ok(table)
     }
 

@@ -16,7 +16,7 @@ use crate::data::Windows;
 use crate::formats::Archive;
 
 /// Rises whenever equal settings would no longer give an equal run.
-const RUN_VERSION: u32 = 2;
+const RUN_VERSION: u32 = 3;
 const BEST: &str = "best.";
 
 /// When and where a run saves itself.

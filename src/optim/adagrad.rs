@@ -24,7 +24,12 @@ impl Adagrad {
         }
     }
 
+    /// The stored `sum` starts at zero, so that rows which are never used take no memory.
     fn step<'g>(&self, row: &Row<'g>, sum: Variable<'g>) -> Variable<'g> {
+        let sum = match self.initial_sum {
+            0.0 => sum,
+            initial => sum + initial,
+        };
         row.weight - row.gradient / (sum.sqrt() + self.epsilon) * row.rate
     }
 }
@@ -39,7 +44,7 @@ impl Optimizer for Adagrad {
     }
 
     fn update<'g>(&self, row: &mut Row<'g>) -> Variable<'g> {
-        let sum = row.state("sum", self.initial_sum);
+        let sum = row.state("sum", 0.0);
         let sum = row.assign(sum, row.gradient.square() + sum);
         self.step(row, sum)
     }
@@ -66,7 +71,7 @@ impl Optimizer for RowWiseAdagrad {
     }
 
     fn update<'g>(&self, row: &mut Row<'g>) -> Variable<'g> {
-        let sum = row.shared_state("row_sum", self.0.initial_sum);
+        let sum = row.shared_state("row_sum", 0.0);
         let sum = row.assign(sum, row.mean(row.gradient.square()) + sum);
         self.0.step(row, sum)
     }

@@ -100,15 +100,22 @@ impl<'a> KeyIndex<'a> {
             .saturating_add(3 * LINE)
     }
 
+    fn capacity(words: usize) -> usize {
+        (words - Self::words(0)) / (Self::BYTES_PER_KEY / 8)
+    }
+
+    /// The word at which the buckets start, in an index of so many.
+    pub(crate) fn first_bucket(words: usize) -> usize {
+        (HEADER_WORDS + Self::capacity(words)).next_multiple_of(LINE)
+    }
+
     /// Zeroed words are an empty index.
     pub(crate) fn new(bytes: Span<'a, u8>) -> Self {
-        let capacity = (bytes.len() - 8 * Self::words(0)) / Self::BYTES_PER_KEY;
+        let words = bytes.cast::<i64>();
         Self {
-            header: bytes.cast().part(0, HEADER_WORDS),
-            keys: bytes.cast().part(HEADER_WORDS, capacity),
-            buckets: bytes
-                .skip(8 * (HEADER_WORDS + capacity).next_multiple_of(LINE))
-                .cast(),
+            header: words.part(0, HEADER_WORDS),
+            keys: words.part(HEADER_WORDS, Self::capacity(words.len())),
+            buckets: bytes.skip(8 * Self::first_bucket(words.len())).cast(),
         }
     }
 
@@ -145,6 +152,11 @@ impl<'a> KeyIndex<'a> {
         } else {
             at + 1
         }
+    }
+
+    #[inline(always)]
+    fn prefetch(self, at: usize) {
+        prefetch(self.buckets.as_ptr().wrapping_add(at));
     }
 
     /// The key's slot. A key that has none takes the next free one, if it `is_admitted`.
@@ -207,6 +219,11 @@ impl<'a> KeyIndex<'a> {
                 let both = self.home(*key);
                 (*home, *tag) = (both.0 as u32, both.1);
             }
+            if turn == 0 {
+                for home in hashed.homes.iter().take(keys.len()) {
+                    self.prefetch(*home as usize);
+                }
+            }
             self.guess(guessed, &mut slots[to_guess], &hashed.homes);
             self.check(checked, &keys[to_check.clone()], &slots[to_check]);
             let (keys, slots) = (&keys[to_probe.clone()], &mut slots[to_probe]);
@@ -219,12 +236,12 @@ impl<'a> KeyIndex<'a> {
     }
 
     /// Most keys are the first at home with their tag. Asking for the `later` buckets between the
-    /// guesses is a third faster than asking for them all at once.
+    /// guesses is faster than asking for them all at once.
     #[inline(always)]
     fn guess(self, stretch: &Stretch, slots: &mut [i64], later: &[u32; STRETCH]) {
         let homes = stretch.homes.iter().zip(&stretch.tags);
         for ((slot, (home, tag)), later) in slots.iter_mut().zip(homes).zip(later) {
-            prefetch(self.buckets.as_ptr().wrapping_add(*later as usize));
+            self.prefetch(*later as usize);
             let bucket = self.bucket(*home as usize);
             *slot = bucket.slots[bucket.first_with(*tag)].into();
             prefetch(self.keys.as_ptr().wrapping_add(*slot as usize));
@@ -241,8 +258,7 @@ impl<'a> KeyIndex<'a> {
         }
         stretch.misses = misses;
         for home in stretch.missed().map(|at| stretch.homes[at] as usize) {
-            let last = home + usize::from(self.bucket(home).is_full());
-            prefetch(self.buckets.as_ptr().wrapping_add(last));
+            self.prefetch(home + usize::from(self.bucket(home).is_full()));
         }
     }
 

@@ -39,35 +39,32 @@ impl Store {
         const PER_THREAD: usize = 1 << 18;
         for (weight, _) in ir.weights() {
             let placement = &self.map.placements[&weight.name];
-            match &weight.init {
-                // The first steps would touch every page of an index, all on one thread.
-                Init::Zeros | Init::Constant(0.0) if weight.role != Role::Keys => continue,
+            let count = placement.count();
+            let start = match &weight.init {
+                // The first steps would touch every page of the buckets, all on one thread.
+                _ if weight.role == Role::Keys => KeyIndex::first_bucket(count),
+                Init::Zeros | Init::Constant(0.0) => continue,
                 Init::Tensor(tensor) => {
                     write(&mut self.blocks, placement, 0, tensor)?;
                     continue;
                 }
-                _ => {}
-            }
+                _ => 0,
+            };
             let bytes = bytes_of(&mut self.blocks, placement);
-            let (draws, count) = (Draws::new(seed).named(&weight.name), placement.count());
-            let share = count.div_ceil(threads).max(PER_THREAD);
+            let draws = Draws::new(seed).named(&weight.name);
+            let share = (count - start).div_ceil(threads).max(PER_THREAD);
             let fill = |first: usize| {
-                let range = first..count.min(first + share);
-                dispatch!(placement.dtype, T => match (&weight.init, placement.pitch) {
-                    // Setting up a run for each would take several times as long.
-                    (Init::Constant(value), Some(pitch)) if placement.width() == 1 => {
-                        range.for_each(|row| bytes.cast::<T>().set(row * pitch, value.cast()));
-                    }
-                    _ => for (index, run) in runs::<T>(bytes, placement, range) {
+                dispatch!(placement.dtype, T => {
+                    for (index, run) in runs::<T>(bytes, placement, first..count.min(first + share)) {
                         weight.init.draw(draws, index, run, 1.0);
                     }
                 });
             };
             std::thread::scope(|scope| {
-                for first in (share..count).step_by(share) {
+                for first in (start + share..count).step_by(share) {
                     scope.spawn(move || fill(first));
                 }
-                fill(0);
+                fill(start);
             });
         }
         Ok(())

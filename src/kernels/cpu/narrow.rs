@@ -7,6 +7,8 @@
 use std::hint::select_unpredictable;
 use std::marker::PhantomData;
 
+use bytemuck::Pod;
+use num_traits::AsPrimitive;
 use pulp::Simd;
 
 use super::group::index_parts;
@@ -66,6 +68,20 @@ impl VectorKernel for Places {
 
     #[inline(always)]
     fn run<S: Simd>(&self, _: S, _: usize, frame: &Frame, _: Scratch) -> Result<()> {
+        // Twice as many cells fit in the same cache, and so half as many ids must wait.
+        match u16::try_from(frame.count(&self.ids.ids)) {
+            Ok(_) => self.find::<u16>(frame),
+            Err(_) => self.find::<u32>(frame),
+        }
+    }
+}
+
+impl Places {
+    #[inline(always)]
+    fn find<C: Pod + AsPrimitive<usize>>(&self, frame: &Frame) -> Result<()>
+    where
+        usize: AsPrimitive<C>,
+    {
         let ids = self.ids.read(frame);
         let all = 0..ids.ids.len();
         let height = frame.size(self.height);
@@ -73,7 +89,7 @@ impl VectorKernel for Places {
         let ([front, back], _) = index_parts(frame, &self.index);
         let (places, left) =
             bytemuck::cast_slice_mut(front.into_mut_slice()).split_at_mut(front.len());
-        let mut rounds = Rounds {
+        let mut rounds = Rounds::<C> {
             ids: ids.ids,
             places: &mut places[all.clone()],
             rows: frame
@@ -110,29 +126,34 @@ impl VectorKernel for Places {
 
 /// A hash table with no probing, whose branches would be unpredictable. A cell serves the first id
 /// that comes to it, and the others wait for a round with another hash.
-struct Rounds<'a> {
+struct Rounds<'a, C> {
     ids: &'a [i64],
     places: &'a mut [u32],
     rows: &'a mut [i64],
     distinct: usize,
-    cells: &'a mut [u32],
+    cells: &'a mut [C],
 }
 
-impl Rounds<'_> {
+impl<C: Pod + AsPrimitive<usize>> Rounds<'_, C>
+where
+    usize: AsPrimitive<C>,
+{
     /// Serves all ids at once, with a cell for each row of a small table.
     #[inline(always)]
     fn run_directly(&mut self, height: usize) {
         let (cells, mut distinct) = (&mut self.cells[..height], 0);
-        cells.fill(0);
-        self.ids.iter().for_each(|id| cells[*id as usize] = 1);
+        cells.fill(0usize.as_());
+        self.ids
+            .iter()
+            .for_each(|id| cells[*id as usize] = 1usize.as_());
         for (cell, row) in cells.iter_mut().zip(0..) {
             if let Some(free) = self.rows.get_mut(distinct) {
                 *free = row;
             }
-            distinct += std::mem::replace(cell, distinct as u32) as usize;
+            distinct += std::mem::replace(cell, distinct.as_()).as_();
         }
         for (place, id) in self.places.iter_mut().zip(self.ids) {
-            *place = cells[*id as usize];
+            *place = cells[*id as usize].as_() as u32;
         }
         self.distinct = distinct;
     }
@@ -154,13 +175,13 @@ impl Rounds<'_> {
         // Every cell that is read is written here first, so none needs clearing.
         for at in (0..count).rev() {
             let position = position(left, at);
-            cells[cell(ids[position])] = position as u32;
+            cells[cell(ids[position])] = position.as_();
         }
         let (mut distinct, mut waiting) = (self.distinct, 0);
         for at in 0..count {
             let position = position(left, at);
             let id = ids[position];
-            let first = cells[cell(id)] as usize;
+            let first = cells[cell(id)].as_();
             places[position] =
                 select_unpredictable(first == position, distinct as u32, places[first]);
             if let Some(free) = rows.get_mut(distinct) {
