@@ -43,13 +43,18 @@ struct Bucket {
 impl Bucket {
     const CELLS: usize = 6;
 
-    /// The first cell with this tag, or else the last cell. This never branches.
+    /// The top bit of the byte of each cell with this tag. This never branches.
+    #[inline(always)]
+    fn cells_with(&self, tag: u8) -> u64 {
+        const ONES: u64 = u64::MAX / 0xff >> 8 * (8 - Bucket::CELLS);
+        let differences = u64::from_le_bytes(self.tags) ^ (ONES * u64::from(tag));
+        !(((differences & ONES * 0x7f) + ONES * 0x7f) | differences) & ONES << 7
+    }
+
+    /// The first cell with this tag, or else the last cell.
     #[inline(always)]
     fn first_with(&self, tag: u8) -> usize {
-        const ONES: u64 = u64::MAX / 0xff;
-        let differences = u64::from_le_bytes(self.tags) ^ (ONES * u64::from(tag));
-        let zeros = differences.wrapping_sub(ONES) & !differences & (ONES << 7);
-        (zeros | 1 << (8 * Self::CELLS - 1)).trailing_zeros() as usize / 8
+        (self.cells_with(tag) | 1 << (8 * Self::CELLS - 1)).trailing_zeros() as usize / 8
     }
 
     #[inline(always)]
@@ -62,25 +67,26 @@ impl Bucket {
 struct Stretch {
     homes: [u32; STRETCH],
     tags: [u8; STRETCH],
-    /// The first `misses` are the positions of the keys whose slots were guessed wrongly.
-    missed: [u8; STRETCH],
-    misses: usize,
+    /// A bit for each key whose slot was guessed wrongly.
+    missed: u64,
 }
 
 impl Stretch {
     const EMPTY: Self = Self {
         homes: [0; STRETCH],
         tags: [0; STRETCH],
-        missed: [0; STRETCH],
-        misses: 0,
+        missed: 0,
     };
+}
 
-    #[inline(always)]
-    fn missed(&self) -> impl Iterator<Item = usize> {
-        self.missed[..self.misses]
-            .iter()
-            .map(|at| usize::from(*at) % STRETCH)
-    }
+/// The positions of the ones, from the lowest.
+#[inline(always)]
+fn ones(mut bits: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let at = (bits != 0).then_some(bits.trailing_zeros() as usize);
+        bits &= bits.wrapping_sub(1);
+        at
+    })
 }
 
 #[derive(Clone, Copy)]
@@ -163,17 +169,14 @@ impl<'a> KeyIndex<'a> {
     #[inline(always)]
     fn slot(self, key: i64, mut at: usize, tag: u8, is_admitted: impl FnOnce() -> bool) -> i64 {
         let free = loop {
-            let mut bucket = *self.bucket(at);
-            while let cell = bucket.first_with(tag)
-                && bucket.tags[cell] == tag
-            {
-                if self.key(bucket.slots[cell] as usize) == key {
-                    return bucket.slots[cell].into();
+            let bucket = self.bucket(at);
+            for bit in ones(bucket.cells_with(tag)) {
+                if self.key(bucket.slots[bit / 8] as usize) == key {
+                    return bucket.slots[bit / 8].into();
                 }
-                bucket.tags[cell] = !tag;
             }
-            if !self.bucket(at).is_full() {
-                break self.bucket(at).first_with(0);
+            if !bucket.is_full() {
+                break bucket.first_with(0);
             }
             at = self.next(at);
         };
@@ -227,7 +230,7 @@ impl<'a> KeyIndex<'a> {
             self.guess(guessed, &mut slots[to_guess], &hashed.homes);
             self.check(checked, &keys[to_check.clone()], &slots[to_check]);
             let (keys, slots) = (&keys[to_probe.clone()], &mut slots[to_probe]);
-            for at in probed.missed() {
+            for at in ones(probed.missed) {
                 let (key, home) = (keys[at], probed.homes[at] as usize);
                 slots[at] = self.slot(key, home, probed.tags[at], || is_admitted(key));
             }
@@ -251,13 +254,13 @@ impl<'a> KeyIndex<'a> {
     /// Which guesses are wrong is unpredictable, so they are only listed here.
     #[inline(always)]
     fn check(self, stretch: &mut Stretch, keys: &[i64], slots: &[i64]) {
-        let (known, mut misses) = (self.keys.part(0, self.taken()).as_slice(), 0);
-        for ((key, slot), at) in keys.iter().zip(slots).zip(0..) {
-            stretch.missed[misses % STRETCH] = at;
-            misses += usize::from(known.get(*slot as usize) != Some(key));
-        }
-        stretch.misses = misses;
-        for home in stretch.missed().map(|at| stretch.homes[at] as usize) {
+        let known = self.keys.part(0, self.taken()).as_slice();
+        let is_wrong = |(key, slot): (&i64, &i64)| known.get(*slot as usize) != Some(key);
+        stretch.missed = keys
+            .iter()
+            .zip(slots)
+            .rfold(0, |later, both| later << 1 | u64::from(is_wrong(both)));
+        for home in ones(stretch.missed).map(|at| stretch.homes[at] as usize) {
             self.prefetch(home + usize::from(self.bucket(home).is_full()));
         }
     }
