@@ -52,6 +52,8 @@ mod ranks {
         ]);
         // The tests share few cores, so a waiting rank must give way.
         command.env("OMPI_MCA_mpi_yield_when_idle", "1");
+        // A launcher that ends removes a folder in which another may be starting.
+        command.env("TMPDIR", folder.path(""));
         for (rank, arguments) in arguments.iter().enumerate() {
             let script = format!("echo $$ > pid{rank}; exec \"$0\" {TRAIN} {arguments}");
             command.args((rank > 0).then_some(":"));
