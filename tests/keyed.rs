@@ -5,7 +5,8 @@ use proptest::prelude::*;
 use scull::formats::Archive;
 use scull::optim::{Adagrad, Adam, AdamW, Decay, Optimizer, RowWiseAdagrad, Sgd};
 use scull::{
-    Bags, DType, Error, Graph, Init, Keyed, Predictor, Tensor, Trainer, Variable, Weights, feed,
+    Bags, DType, Error, Graph, Init, Keyed, Predictor, Settings, Tensor, Trainer, Variable,
+    Weights, feed,
 };
 
 use crate::common::{all_weights, assert_close, cases, doubles, ids, place};
@@ -405,4 +406,38 @@ fn the_index_takes_sixteen_bytes_a_key() {
     assert_eq!(large - small, ((1 << 20) - (1 << 10)) * (16 + 4));
     let refusal = plan(1 << 32).unwrap_err().to_string();
     assert!(refusal.contains("below 2^32"), "{refusal}");
+}
+
+#[test]
+fn threads_share_a_lookup() {
+    const KEYS: usize = 30_000;
+    for (capacity, threshold) in [(100_000, 0), (9000, 0), (100_000, 2)] {
+        let g = Graph::new();
+        let table = Keyed::new(capacity, 2, Init::Uniform(1.0)).admit_after(threshold);
+        let bags = Bags::fixed(g.input("keys", DType::I64, [KEYS / 3, 3])).padding(7);
+        let loss = g.keyed_table("t", table).bag_mean(bags).square().sum();
+        let [alone, shared, shuffled] =
+            [(1, None), (3, None), (1, Some(5))].map(|(threads, shuffle)| {
+                let settings = Settings {
+                    threads,
+                    shuffle,
+                    ..Settings::default()
+                };
+                let builder = Trainer::builder(loss, Adagrad::new(0.1)).settings(settings);
+                let (mut trainer, mut rng) =
+                    (builder.build().unwrap(), fastrand::Rng::with_seed(1));
+                for _ in 0..4 {
+                    step(
+                        &mut trainer,
+                        &Vec::from_iter((0..KEYS).map(|_| 1e6f64.powf(rng.f64()) as i64)),
+                    );
+                }
+                assert!(keys_of(trainer.weights()).len() > 1000);
+                all_weights(&trainer)
+            });
+        assert!(
+            alone == shared && alone == shuffled,
+            "{capacity}, {threshold}"
+        );
+    }
 }

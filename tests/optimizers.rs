@@ -221,7 +221,7 @@ proptest! {
     fn sparse_equals_dense(
         name in prop::sample::select(&["sgd", "momentum", "nesterov", "adagrad", "row_wise", "rmsprop", "rmsprop_centered", "adam"]),
         decay in prop::sample::select(&[Decay::None, Decay::Decoupled(0.7), Decay::L2(0.1)]),
-        (height, width, count) in (1..90usize, 1..40usize, 0..200usize),
+        (height, width, count) in (1..90usize, prop_oneof![1 => Just(1), 3 => 1..40usize], 0..200usize),
         (tied, clipped) in (prop::bool::weighted(0.2), any::<bool>()),
     ) {
         let problem = Problem { height, width, count, tied, clipped };

@@ -145,6 +145,7 @@ impl ParallelExecutor {
                     memories: &self.memories,
                     sizes: &self.sizes,
                     inputs,
+                    is_shared: false,
                 };
                 let worker = self.workers[0]
                     .get_mut()
@@ -204,6 +205,7 @@ impl ParallelExecutor {
             memories: &self.memories,
             sizes: &self.sizes,
             inputs,
+            is_shared: false,
         }
     }
 

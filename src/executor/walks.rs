@@ -14,9 +14,13 @@ impl ParallelExecutor {
         let worthwhile = || {
             self.threads > 1 && !self.poison && self.program.is_worth_sharing(|dim| frame.size(dim))
         };
+        let shared = &Frame {
+            is_shared: true,
+            ..*frame
+        };
         match (&self.pool, self.shuffle) {
-            (_, Some(seed)) => self.run_shuffled(frame, Draws::new(seed).keyed(frame.inputs.step)),
-            (Some(pool), _) if worthwhile() => match self.run_shared(pool, frame) {
+            (_, Some(seed)) => self.run_shuffled(shared, Draws::new(seed).keyed(frame.inputs.step)),
+            (Some(pool), _) if worthwhile() => match self.run_shared(pool, shared) {
                 // Which worker met a bad id first is chance. Running alone finds the first in the batch.
                 Err(
                     failure @ Failure {

@@ -37,6 +37,8 @@ pub(crate) struct Frame<'a> {
     /// Each symbol's size. A kernel may set one, for the tasks that depend on it.
     pub sizes: &'a [AtomicUsize],
     pub inputs: StepInputs,
+    /// Whether other workers may take tiles. It may change how a kernel works, but never its result.
+    pub is_shared: bool,
 }
 
 impl<'a> Frame<'a> {

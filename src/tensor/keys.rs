@@ -25,7 +25,7 @@ const LINE: usize = 8;
 /// The keys whose memory is on its way at once.
 const STRETCH: usize = 64;
 
-/// Spreads a hash evenly over `0..count`, or its first 2^32. Vectors have no wider product.
+/// Spreads a hash evenly over `0..count`, or over at most 2^32 of it: vectors have no wider product.
 #[inline(always)]
 fn scaled(hash: u64, count: usize) -> usize {
     (((hash >> 32) * (count as u64).min(u32::MAX.into())) >> 32) as usize
@@ -43,18 +43,9 @@ struct Bucket {
 impl Bucket {
     const CELLS: usize = 6;
 
-    /// The top bit of the byte of each cell with this tag. This never branches.
     #[inline(always)]
-    fn cells_with(&self, tag: u8) -> u64 {
-        const ONES: u64 = u64::MAX / 0xff >> 8 * (8 - Bucket::CELLS);
-        let differences = u64::from_le_bytes(self.tags) ^ (ONES * u64::from(tag));
-        !(((differences & ONES * 0x7f) + ONES * 0x7f) | differences) & ONES << 7
-    }
-
-    /// The first cell with this tag, or else the last cell.
-    #[inline(always)]
-    fn first_with(&self, tag: u8) -> usize {
-        (self.cells_with(tag) | 1 << (8 * Self::CELLS - 1)).trailing_zeros() as usize / 8
+    fn tags(&self) -> Tags {
+        Tags(u64::from_le_bytes(self.tags))
     }
 
     #[inline(always)]
@@ -63,25 +54,53 @@ impl Bucket {
     }
 }
 
-/// Keys that are looked up together.
-struct Stretch {
-    homes: [u32; STRETCH],
-    tags: [u8; STRETCH],
-    /// A bit for each key whose slot was guessed wrongly.
-    missed: u64,
+/// A bucket's tags in one word, which is searched with no branch.
+#[derive(Clone, Copy)]
+struct Tags(u64);
+
+impl Tags {
+    /// The top bit of the byte of each cell with this tag.
+    #[inline(always)]
+    fn cells_with(self, tag: u8) -> u64 {
+        const ONES: u64 = (u64::MAX / 0xff) >> (8 * (8 - Bucket::CELLS));
+        const LOW_BITS: u64 = ONES * 0x7f;
+        let differences = self.0 ^ (ONES * u64::from(tag));
+        !(((differences & LOW_BITS) + LOW_BITS) | differences) & (ONES << 7)
+    }
+
+    /// The first cell with this tag, or else the last cell.
+    #[inline(always)]
+    fn first_with(self, tag: u8) -> usize {
+        (self.cells_with(tag) | 1 << (8 * Bucket::CELLS - 1)).trailing_zeros() as usize / 8
+    }
 }
 
-impl Stretch {
-    const EMPTY: Self = Self {
-        homes: [0; STRETCH],
-        tags: [0; STRETCH],
-        missed: 0,
-    };
+/// Keys that are looked up together. Loops of a fixed length, each with one job, are the fastest, so
+/// the last stretch is filled up with old keys.
+#[derive(Clone, Copy, Zeroable)]
+struct Stretch {
+    keys: [i64; STRETCH],
+    slots: [i64; STRETCH],
+    homes: [u32; STRETCH],
+    tags: [u8; STRETCH],
+    /// A bit for each key whose slot is still to be found.
+    unsettled: u64,
+}
+
+/// Copies as much as both have room for, which is at most a stretch, and returns how much.
+#[inline(always)]
+fn copy_stretch(from: &[i64], to: &mut [i64]) -> usize {
+    let count = from.len().min(to.len());
+    match (from.first_chunk::<STRETCH>(), to.first_chunk_mut()) {
+        (Some(from), Some(to)) => *to = *from,
+        _ => to[..count].copy_from_slice(&from[..count]),
+    }
+    count
 }
 
 /// The positions of the ones, from the lowest.
 #[inline(always)]
-fn ones(mut bits: u64) -> impl Iterator<Item = usize> {
+pub(crate) fn ones(mut bits: u64) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
         let at = (bits != 0).then_some(bits.trailing_zeros() as usize);
         bits &= bits.wrapping_sub(1);
@@ -97,7 +116,7 @@ pub(crate) struct KeyIndex<'a> {
 }
 
 impl<'a> KeyIndex<'a> {
-    /// A third of the cells stay empty, so that probes are short and always end.
+    /// A key, and a quarter of a bucket. So a third of the cells stay empty, and probes are short.
     pub(crate) const BYTES_PER_KEY: usize = 16;
 
     pub(crate) fn words(capacity: usize) -> usize {
@@ -170,13 +189,13 @@ impl<'a> KeyIndex<'a> {
     fn slot(self, key: i64, mut at: usize, tag: u8, is_admitted: impl FnOnce() -> bool) -> i64 {
         let free = loop {
             let bucket = self.bucket(at);
-            for bit in ones(bucket.cells_with(tag)) {
+            for bit in ones(bucket.tags().cells_with(tag)) {
                 if self.key(bucket.slots[bit / 8] as usize) == key {
                     return bucket.slots[bit / 8].into();
                 }
             }
             if !bucket.is_full() {
-                break bucket.first_with(0);
+                break bucket.tags().first_with(0);
             }
             at = self.next(at);
         };
@@ -203,64 +222,88 @@ impl<'a> KeyIndex<'a> {
         slots: &mut [i64],
         is_admitted: impl Fn(i64) -> bool,
     ) {
-        let mut stretches = [Stretch::EMPTY; 4];
+        if self.keys.len() == 0 {
+            return slots.fill(NO_SLOT);
+        }
+        let mut stretches = [Stretch::zeroed(); 4];
         let [mut hashed, mut guessed, mut checked, mut probed] = stretches.each_mut();
-        for turn in 0..keys.len().div_ceil(STRETCH) + 3 {
-            let [to_hash, to_guess, to_check, to_probe] = [0, 1, 2, 3].map(
-                #[inline(always)]
-                |age| {
-                    let start = |turn: usize| (turn.saturating_sub(age) * STRETCH).min(keys.len());
-                    start(turn)..start(turn + 1)
-                },
-            );
-            for ((home, tag), key) in hashed
-                .homes
-                .iter_mut()
-                .zip(&mut hashed.tags)
-                .zip(&keys[to_hash])
-            {
-                let both = self.home(*key);
-                (*home, *tag) = (both.0 as u32, both.1);
+        let count = keys.len().div_ceil(STRETCH);
+        let mut results = slots[..keys.len()].chunks_mut(STRETCH);
+        for turn in 0..count + 3 {
+            if turn < count {
+                self.hash(hashed, &keys[turn * STRETCH..]);
             }
             if turn == 0 {
                 for home in hashed.homes.iter().take(keys.len()) {
                     self.prefetch(*home as usize);
                 }
             }
-            self.guess(guessed, &mut slots[to_guess], &hashed.homes);
-            self.check(checked, &keys[to_check.clone()], &slots[to_check]);
-            let (keys, slots) = (&keys[to_probe.clone()], &mut slots[to_probe]);
-            for at in ones(probed.missed) {
-                let (key, home) = (keys[at], probed.homes[at] as usize);
-                slots[at] = self.slot(key, home, probed.tags[at], || is_admitted(key));
+            if (1..count + 1).contains(&turn) {
+                self.guess(guessed, &hashed.homes);
+            }
+            if (2..count + 2).contains(&turn) {
+                self.check(checked);
+            }
+            if turn >= 3
+                && let Some(slots) = results.next()
+            {
+                for at in ones(probed.unsettled) {
+                    let (key, home) = (probed.keys[at], probed.homes[at] as usize);
+                    probed.slots[at] = self.slot(key, home, probed.tags[at], || is_admitted(key));
+                }
+                copy_stretch(&probed.slots, slots);
             }
             (hashed, guessed, checked, probed) = (probed, hashed, guessed, checked);
         }
     }
 
-    /// Most keys are the first at home with their tag. Asking for the `later` buckets between the
-    /// guesses is faster than asking for them all at once.
+    /// Starts a stretch with the first of `keys`.
     #[inline(always)]
-    fn guess(self, stretch: &Stretch, slots: &mut [i64], later: &[u32; STRETCH]) {
-        let homes = stretch.homes.iter().zip(&stretch.tags);
-        for ((slot, (home, tag)), later) in slots.iter_mut().zip(homes).zip(later) {
-            self.prefetch(*later as usize);
-            let bucket = self.bucket(*home as usize);
-            *slot = bucket.slots[bucket.first_with(*tag)].into();
+    fn hash(self, stretch: &mut Stretch, keys: &[i64]) {
+        // Keys often come from another core.
+        Span::read_only(keys).prefetch(8 * STRETCH, STRETCH);
+        let count = copy_stretch(keys, &mut stretch.keys);
+        stretch.unsettled = u64::MAX >> (STRETCH - count);
+        for at in 0..STRETCH {
+            let (home, tag) = self.home(stretch.keys[at]);
+            (stretch.homes[at], stretch.tags[at]) = (home as u32, tag);
+        }
+    }
+
+    /// Most keys are the first at home with their tag. Asking for the `later` buckets between the
+    /// reads is faster than asking for them all at once.
+    #[inline(always)]
+    fn guess(self, stretch: &mut Stretch, later: &[u32; STRETCH]) {
+        const WORDS: usize = size_of::<Bucket>() / 4;
+        let (mut tags, mut cells) = ([Tags(0); STRETCH], [0; STRETCH]);
+        for at in 0..STRETCH {
+            self.prefetch(later[at] as usize);
+            tags[at] = self.bucket(stretch.homes[at] as usize).tags();
+        }
+        for at in 0..STRETCH {
+            let first = WORDS * stretch.homes[at] as usize + WORDS - Bucket::CELLS;
+            cells[at] = first + tags[at].first_with(stretch.tags[at]);
+        }
+        let words: &[u32] = bytemuck::cast_slice(self.buckets.as_slice());
+        for (slot, cell) in stretch.slots.iter_mut().zip(cells) {
+            *slot = words[cell].into();
             prefetch(self.keys.as_ptr().wrapping_add(*slot as usize));
         }
     }
 
     /// Which guesses are wrong is unpredictable, so they are only listed here.
     #[inline(always)]
-    fn check(self, stretch: &mut Stretch, keys: &[i64], slots: &[i64]) {
-        let known = self.keys.part(0, self.taken()).as_slice();
-        let is_wrong = |(key, slot): (&i64, &i64)| known.get(*slot as usize) != Some(key);
-        stretch.missed = keys
-            .iter()
-            .zip(slots)
-            .rfold(0, |later, both| later << 1 | u64::from(is_wrong(both)));
-        for home in ones(stretch.missed).map(|at| stretch.homes[at] as usize) {
+    fn check(self, stretch: &mut Stretch) {
+        let (keys, taken) = (self.keys.as_slice(), self.taken() as i64);
+        let (mut found, mut wrong) = ([0; STRETCH], 0);
+        for (found, slot) in found.iter_mut().zip(&stretch.slots) {
+            *found = keys[*slot as usize];
+        }
+        for (at, found) in found.iter().enumerate() {
+            wrong |= u64::from((*found != stretch.keys[at]) | (stretch.slots[at] >= taken)) << at;
+        }
+        stretch.unsettled &= wrong;
+        for home in ones(stretch.unsettled).map(|at| stretch.homes[at] as usize) {
             self.prefetch(home + usize::from(self.bucket(home).is_full()));
         }
     }

@@ -33,6 +33,7 @@ mod runs;
 mod slots;
 mod small;
 mod softmax;
+mod staging;
 mod update;
 mod vector;
 mod winograd;
@@ -64,7 +65,7 @@ pub(super) fn lower(context: &Context, node: &Node, workspace: usize) -> Result<
         Op::BagOf => Box::new(group::BagOf::new(context, node)),
         Op::Route(routing) => Box::new(route::Route::new(context, node, routing)),
         Op::Offsets(_) => Box::new(group::Offsets::new(context, node)),
-        Op::Slots(keying) => slots::Slots::new(context, node, keying).on(context.instruction_set),
+        Op::Slots(keying) => return Ok(slots::lower(context, node, keying)),
         Op::Sight(paddings) => Box::new(slots::Sight::new(context, node, paddings)),
         Op::Group(grouping) if narrow::is_narrow(context.ir, node.results[0]) => {
             narrow::Places::new(context, node, grouping)?.on(context.instruction_set)

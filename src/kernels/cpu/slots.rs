@@ -7,12 +7,32 @@ use crate::device::{Span, Spread};
 use crate::graph::ir::Node;
 use crate::graph::op::Keying;
 use crate::kernels::frame::Tiling;
-use crate::kernels::{Context, Frame, Kernel, Scratch, View};
-use crate::tensor::keys::{KeyIndex, NO_SLOT, Sightings};
+use crate::kernels::{Context, Frame, Kernel, Lowered, Scratch, View};
+use crate::tensor::keys::{KeyIndex, NO_SLOT, Sightings, ones};
 use crate::tensor::random::Draws;
 use crate::{DType, Element, Init, Result, bf16, f16};
 
-pub(super) struct Slots {
+/// Keys that have no slot are gathered this many at a time.
+const MISSES_AT_ONCE: usize = 2048;
+
+/// Any worker can find keys, but one inserts them, so that slots follow the batch. A worker that is
+/// alone does both in one pass.
+pub(super) fn lower(context: &Context, node: &Node, keying: &Keying) -> Lowered {
+    let (slots, set) = (
+        || Slots::new(context, node, keying),
+        context.instruction_set,
+    );
+    let mut lowered = Lowered::from(Find(slots()).on(set));
+    lowered
+        .stages
+        .extend(keying.inserts.then(|| Insert(slots()).on(set)));
+    lowered
+}
+
+struct Find(Slots);
+struct Insert(Slots);
+
+struct Slots {
     keying: Keying,
     keys: View,
     index: View,
@@ -24,7 +44,7 @@ pub(super) struct Slots {
 }
 
 impl Slots {
-    pub(super) fn new(context: &Context, node: &Node, keying: &Keying) -> Self {
+    fn new(context: &Context, node: &Node, keying: &Keying) -> Self {
         let [keys, index, table] = [0, 1, 2].map(|position| context.view(node.inputs[position]));
         let mut rest = node.inputs[3..].iter().map(|value| context.view(*value));
         Self {
@@ -45,15 +65,52 @@ impl Slots {
         }
     }
 
-    /// Inserting is one tile, so that slots follow the batch.
-    fn tiling(&self, frame: &Frame) -> Tiling {
-        let items = frame.count(&self.keys);
-        match self.keying.inserts {
-            true => Tiling {
-                items,
-                per_tile: items.max(1),
-            },
-            false => Tiling::new(items, 8),
+    /// Writes the slot of each of `keys`, as [`KeyIndex::find_all`] does. Padding has none.
+    #[inline(always)]
+    fn find(
+        &self,
+        index: KeyIndex,
+        keys: &[i64],
+        slots: &mut [i64],
+        is_admitted: impl Fn(i64) -> bool,
+    ) {
+        let padding = self.keying.padding;
+        index.find_all(keys, slots, |key| Some(key) != padding && is_admitted(key));
+        if let Some(padding) = padding {
+            // Another lookup may have given it a row.
+            for (slot, key) in slots.iter_mut().zip(keys) {
+                *slot = if *key == padding { NO_SLOT } else { *slot };
+            }
+        }
+    }
+
+    /// The same for only those keys that have been found to have no slot.
+    #[inline(always)]
+    fn find_misses(
+        &self,
+        index: KeyIndex,
+        keys: &[i64],
+        slots: &mut [i64],
+        is_admitted: impl Fn(i64) -> bool,
+    ) {
+        let [mut missed, mut taken] = [[0; MISSES_AT_ONCE]; 2];
+        let mut positions = [0; MISSES_AT_ONCE];
+        for (keys, slots) in keys
+            .chunks(MISSES_AT_ONCE)
+            .zip(slots.chunks_mut(MISSES_AT_ONCE))
+        {
+            let mut count = 0;
+            for (slots, first) in slots.chunks(64).zip((0..).step_by(64)) {
+                let is_missed = |later: u64, slot: &i64| later << 1 | u64::from(*slot == NO_SLOT);
+                for at in ones(slots.iter().rfold(0, is_missed)) {
+                    (positions[count], missed[count]) = (first + at, keys[first + at]);
+                    count += 1;
+                }
+            }
+            self.find(index, &missed[..count], &mut taken, &is_admitted);
+            for (position, slot) in positions[..count].iter().zip(&taken) {
+                slots[*position] = *slot;
+            }
         }
     }
 
@@ -84,48 +141,56 @@ impl Slots {
     }
 }
 
-impl VectorKernel for Slots {
+impl Find {
+    fn tiling(&self, frame: &Frame) -> Tiling {
+        let is_needed = frame.is_shared || !self.0.keying.inserts;
+        Tiling::new(usize::from(is_needed) * frame.count(&self.0.keys), 8)
+    }
+}
+
+impl VectorKernel for Find {
     fn tiles(&self, frame: &Frame) -> usize {
         self.tiling(frame).tiles()
     }
 
     #[inline(always)]
     fn run<S: Simd>(&self, _: S, tile: usize, frame: &Frame, _: Scratch) -> Result<()> {
-        let range = self.tiling(frame).range(tile);
-        let keys = &frame.flat::<i64>(&self.keys).as_slice()[range.clone()];
-        let slots = frame
-            .flat::<i64>(&self.result)
-            .part(range.start, range.len())
-            .into_mut_slice();
-        let index = KeyIndex::new(frame.bytes(&self.index));
-        let sightings = self
+        let (Self(lookup), range) = (self, self.tiling(frame).range(tile));
+        let [keys, slots] = [&lookup.keys, &lookup.result]
+            .map(|view| frame.flat::<i64>(view).part(range.start, range.len()));
+        let index = KeyIndex::new(frame.bytes(&lookup.index));
+        lookup.find(index, keys.as_slice(), slots.into_mut_slice(), |_| false);
+        Ok(())
+    }
+}
+
+impl VectorKernel for Insert {
+    fn tiles(&self, _: &Frame) -> usize {
+        1
+    }
+
+    #[inline(always)]
+    fn run<S: Simd>(&self, _: S, _: usize, frame: &Frame, _: Scratch) -> Result<()> {
+        let Self(lookup) = self;
+        let keys = frame.flat::<i64>(&lookup.keys).as_slice();
+        let slots = frame.flat::<i64>(&lookup.result).into_mut_slice();
+        let index = KeyIndex::new(frame.bytes(&lookup.index));
+        let sightings = lookup
             .sightings
             .as_ref()
             .map(|view| Sightings(frame.flat(view)));
-        let Keying {
-            padding,
-            inserts,
-            admit_after,
-            ..
-        } = self.keying;
+        let is_admitted =
+            |key| sightings.is_none_or(|seen| seen.count(key) >= lookup.keying.admit_after);
         let first_new = index.taken();
-        index.find_all(keys, slots, |key| {
-            inserts
-                && Some(key) != padding
-                && sightings.is_none_or(|seen| seen.count(key) >= admit_after)
-        });
-        if let Some(padding) = padding {
-            // Another lookup may have given it a row.
-            for (slot, key) in slots.iter_mut().zip(keys) {
-                *slot = if *key == padding { NO_SLOT } else { *slot };
-            }
+        match frame.is_shared {
+            true => lookup.find_misses(index, keys, slots, is_admitted),
+            false => lookup.find(index, keys, slots, is_admitted),
         }
-        match self.table.dtype {
-            _ if !inserts => {}
-            DType::F16 => self.draw::<f16>(frame, index, first_new),
-            DType::BF16 => self.draw::<bf16>(frame, index, first_new),
-            DType::F32 => self.draw::<f32>(frame, index, first_new),
-            _ => self.draw::<f64>(frame, index, first_new),
+        match lookup.table.dtype {
+            DType::F16 => lookup.draw::<f16>(frame, index, first_new),
+            DType::BF16 => lookup.draw::<bf16>(frame, index, first_new),
+            DType::F32 => lookup.draw::<f32>(frame, index, first_new),
+            _ => lookup.draw::<f64>(frame, index, first_new),
         }
         Ok(())
     }

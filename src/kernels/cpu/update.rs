@@ -4,7 +4,6 @@
 //! optimizer's state, are gathered for the machine and then put back.
 
 use std::marker::PhantomData;
-use std::ops::Range;
 
 use pulp::Simd;
 
@@ -16,8 +15,9 @@ use super::pointwise::check_update;
 use super::program::Program;
 use super::rows::RowViews;
 use super::runs;
+use super::staging::{Pairing, STRIPS_AHEAD, Staged, Strip};
 use super::vector::Real;
-use crate::device::{Span, Spread};
+use crate::device::Spread;
 use crate::graph::formula::{Formula, Rate};
 use crate::graph::ir::Node;
 use crate::graph::op::Reach;
@@ -28,7 +28,6 @@ use crate::{Dim, Layout, Result};
 
 /// A strip of scattered rows is shorter, since later ones are fetched while it is computed.
 const SCATTERED_STRIP: usize = 512;
-const STRIPS_AHEAD: usize = 3;
 /// Each has a cache line, which must stay in the nearest cache until it is written.
 const MAX_SCATTERED_ROWS: usize = 128;
 const STRIPS_PER_TILE: usize = 16;
@@ -168,137 +167,6 @@ impl<T: Real> Update<T> {
     }
 }
 
-/// A matrix argument in one step.
-#[derive(Clone, Copy)]
-struct Staged<'a, T> {
-    elements: Span<'a, T>,
-    pitch: usize,
-    /// The elements that a row has in memory: all of them, or one that they share.
-    stored: usize,
-    staging: Span<'a, T>,
-    /// In place of `elements`, for a half-size table, with the draws that round it.
-    half: Option<(HalfTable<'a>, Draws)>,
-}
-
-/// The rows of a strip: a range of the table's rows, or of those in a list.
-struct Strip<'a> {
-    range: Range<usize>,
-    listed: Option<&'a [i64]>,
-    width: usize,
-    spread: Spread,
-}
-
-impl Strip<'_> {
-    fn elements(&self) -> usize {
-        self.range.len() * self.width
-    }
-
-    #[inline(always)]
-    fn row(&self, index: usize) -> usize {
-        self.listed.map_or(index, |listed| listed[index] as usize)
-    }
-}
-
-impl<'a, T: Real> Staged<'a, T> {
-    /// The strip where it lies, if it is contiguous.
-    #[inline(always)]
-    fn contiguous(&self, strip: &Strip) -> Option<Span<'a, T>> {
-        let packed = self.half.is_none()
-            && strip.listed.is_none()
-            && self.pitch == strip.width
-            && self.stored == strip.width;
-        packed.then(|| {
-            self.elements
-                .part(strip.range.start * strip.width, strip.elements())
-        })
-    }
-
-    /// For scattered rows of one number, which need no loop of their own: the strip's, and those after it.
-    #[inline(always)]
-    fn single_numbers<'s>(&self, strip: &Strip<'s>) -> Option<(&'s [i64], &'s [i64])> {
-        let listed = strip
-            .listed
-            .filter(|_| strip.width == 1 && self.half.is_none())?;
-        Some(listed[strip.range.start..].split_at(strip.range.len()))
-    }
-
-    #[inline(always)]
-    fn prefetch(&self, strip: &Strip, index: usize) {
-        if let Some(row) = strip.listed.and_then(|listed| listed.get(index)) {
-            let start = *row as usize * self.pitch;
-            match self.half {
-                Some((half, _)) => half.bits.prefetch(start, self.stored),
-                None => self.elements.prefetch(start, self.stored),
-            }
-        }
-    }
-
-    /// Returns the memory that the machine is to use.
-    #[inline(always)]
-    fn read<S: Simd>(&self, simd: S, strip: &Strip) -> Span<'a, T> {
-        match self.contiguous(strip) {
-            Some(all) if all.len().is_multiple_of(PADDING) => return all,
-            Some(all) => runs::copy(simd, all, self.staging.part(0, all.len())),
-            None if let Some((rows, later)) = self.single_numbers(strip) => {
-                let (elements, pitch) = (self.elements, self.pitch);
-                let staging = self.staging.into_mut_slice();
-                for (at, (to, row)) in staging.iter_mut().zip(rows).enumerate() {
-                    if let Some(later) = later.get(at) {
-                        elements.prefetch(*later as usize * pitch, 1);
-                    }
-                    *to = elements.get(*row as usize * pitch);
-                }
-            }
-            None => {
-                let step = usize::from(self.stored > 1);
-                for (offset, index) in strip.range.clone().enumerate() {
-                    self.prefetch(strip, index + STRIPS_AHEAD * strip.range.len());
-                    let to = self.staging.part(offset * strip.width, strip.width);
-                    let start = strip.row(index) * self.pitch;
-                    match self.half {
-                        Some((half, _)) => half.widen(start, to),
-                        None => runs::gather(simd, self.elements, start, step, to),
-                    }
-                }
-            }
-        }
-        self.staging
-    }
-
-    /// Puts the machine's results in place, and returns them.
-    #[inline(always)]
-    fn write<S: Simd>(&self, simd: S, strip: &Strip) -> Span<'a, T> {
-        let results = self.staging.part(0, strip.elements());
-        match self.contiguous(strip) {
-            Some(all) if all.len().is_multiple_of(PADDING) => return all,
-            Some(all) => runs::copy(simd, results, all),
-            None if let Some((rows, _)) = self.single_numbers(strip) => {
-                let (elements, pitch) = (self.elements, self.pitch);
-                for (result, row) in results.as_slice().iter().zip(rows) {
-                    elements.set(*row as usize * pitch, *result);
-                }
-            }
-            None => {
-                for (offset, index) in strip.range.clone().enumerate() {
-                    let (start, row) = (
-                        strip.row(index) * self.pitch,
-                        results.part(offset * strip.width, self.stored),
-                    );
-                    match (self.half, self.stored) {
-                        (Some((half, draws)), _) => {
-                            let first = strip.spread.whole_row(strip.row(index)) * strip.width;
-                            half.narrow(start, row, draws, first)
-                        }
-                        (None, 1) => self.elements.set(start, row.get(0)),
-                        _ => runs::copy(simd, row, self.elements.part(start, self.stored)),
-                    }
-                }
-            }
-        }
-        results
-    }
-}
-
 impl<T: Real> VectorKernel for Update<T> {
     fn tiles(&self, frame: &Frame) -> usize {
         self.tiling(frame).tiles()
@@ -357,6 +225,7 @@ impl<T: Real> VectorKernel for Update<T> {
                             pitch: *pitch,
                             stored: if *shared { 1 } else { width },
                             staging,
+                            pairing: Pairing::Alone,
                         });
                     }
                 }
@@ -364,6 +233,11 @@ impl<T: Real> VectorKernel for Update<T> {
             },
         );
 
+        if let [Some(weight), Some(state), ..] = &mut matrices[..self.targets]
+            && width == 1
+        {
+            weight.pair_with(state);
+        }
         let listed = sums
             .as_ref()
             .filter(|_| self.touched_only)
