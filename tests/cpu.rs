@@ -427,27 +427,30 @@ fn panics_reach_the_caller() {
 
 #[test]
 fn narrow_rows_train_as_sorted_ones() {
-    const IDS: usize = 1200;
     let shapes = [
-        (5, 1, 1),
-        (900, 4, 1),
-        (5000, 9, 1),
-        (1 << 20, 1, 1),
-        (1 << 20, 3, 1 << 12),
+        (1200, 5, 1, 1),
+        (1200, 900, 4, 1),
+        (1200, 5000, 9, 1),
+        (1200, 1 << 20, 1, 1),
+        (1200, 1 << 20, 3, 1 << 12),
+        // Marks, and then places, that need more than 16 bits.
+        (12, 1 << 21, 1, 1 << 16),
+        (66_000, 1 << 17, 1, 1),
     ];
-    for ((height, width, stride), form) in shapes
+    for ((count, height, width, stride), form) in shapes
         .into_iter()
         .flat_map(|shape| (0..4).map(move |form| (shape, form)))
     {
         let g = Graph::new();
         let table = g.parameter("t", [height, width], Init::Constant(0.5));
-        let listed = g.input("ids", DType::I64, [IDS]);
-        let weights = g.constant(Tensor::new([IDS], &wave(IDS, 1)).unwrap());
-        let offsets = g.constant(Tensor::new([5], &[0i64, 0, 1, 700, 1200]).unwrap());
+        let listed = g.input("ids", DType::I64, [count]);
+        let weights = g.constant(Tensor::new([count], &wave(count, 1)).unwrap());
+        let offsets = [0, 0, 1, count / 2, count].map(|offset| offset as i64);
+        let offsets = g.constant(Tensor::new([5], &offsets).unwrap());
         let rows = match form {
             0 => table.lookup(listed),
-            1 => table.bag_sum(Bags::fixed(listed.reshape([200, 6]))),
-            2 => table.bag_mean(Bags::fixed(listed.reshape([200, 6])).padding(0)),
+            1 => table.bag_sum(Bags::fixed(listed.reshape([count / 6, 6]))),
+            2 => table.bag_mean(Bags::fixed(listed.reshape([count / 6, 6])).padding(0)),
             _ => table.bag_sum(Bags::ragged(listed, offsets).weighted(weights).padding(-1)),
         };
         let bags = rows.dim(0).as_constant().unwrap();
@@ -470,7 +473,7 @@ fn narrow_rows_train_as_sorted_ones() {
                         (((height / stride) as f64).powf(rng.f64()) as usize * stride) as i64
                             - stride as i64
                     };
-                    let mut ids = Vec::from_iter((0..IDS).map(skewed));
+                    let mut ids = Vec::from_iter((0..count).map(skewed));
                     ids[7] = -i64::from(form == 3);
                     trainer.step(&[feed("ids", &ids)]).unwrap();
                 }

@@ -8,7 +8,7 @@ use crate::Variable;
 pub struct Adagrad {
     /// The size of the first step.
     pub learning_rate: f64,
-    /// Where the sum starts. The default is 0.
+    /// Added to the sum, as if it started there. The default is 0.
     pub initial_sum: f64,
     /// Added to the root. The default is 1e-10.
     pub epsilon: f64,
@@ -24,7 +24,7 @@ impl Adagrad {
         }
     }
 
-    /// The stored `sum` starts at zero, so that rows which are never used take no memory.
+    /// The stored `sum` leaves out `initial_sum`, so that unused rows stay zero pages, which take no memory.
     fn step<'g>(&self, row: &Row<'g>, sum: Variable<'g>) -> Variable<'g> {
         let sum = match self.initial_sum {
             0.0 => sum,

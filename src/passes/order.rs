@@ -106,7 +106,7 @@ impl<'a> Readers<'a> {
             .filter(|value| self.remaining[value.index()].len() == 1);
         let bytes = |value: &Value| ir.arena_bytes(*value);
         match node.op {
-            // One worker sorts while the others go on.
+            // One worker groups ids while the others go on.
             Op::Group(_) => Urgency::Grouping,
             _ if is_always_eager(ir, node)
                 || dying.map(bytes).sum::<usize>() >= node.results.iter().map(bytes).sum() =>

@@ -4,6 +4,7 @@
 //! `u32`. One pass over the batch then adds each id's gradient to its place, so a row's terms are
 //! added in the order that a sort would give them.
 
+use std::collections::BTreeSet;
 use std::hint::select_unpredictable;
 use std::marker::PhantomData;
 
@@ -13,30 +14,37 @@ use pulp::Simd;
 
 use super::group::index_parts;
 use super::ids::IdViews;
-use super::instruction_set::VectorKernel;
+use super::instruction_set::{VectorKernel, enter_apart};
 use super::rows::RowViews;
 use super::vector::{Real, V, Vector};
 use crate::graph::ir::{Ir, Node, Value};
 use crate::graph::op::{Grouping, Op, Reach};
 use crate::kernels::{Context, Frame, Lowered, Scratch, View};
+use crate::tensor::grouping::bits_below;
 use crate::tensor::random::mix;
 use crate::{Dim, Result};
 
 const MAX_WIDTH: usize = 9;
+/// An id must fit in half of a cell.
+const MAX_HEIGHT: usize = u32::MAX as usize;
 /// The place of padding.
 const NOWHERE: u32 = u32::MAX;
 
 /// Whether a group's `rows` are of one lookup, and serve only to update the narrow rows that it touched.
 pub(super) fn is_narrow(ir: &Ir, rows: Value) -> bool {
-    let readers = |value| ir.nodes.iter().filter(move |n| n.inputs.contains(&value));
-    readers(rows).all(|gradient| match &gradient.op {
-        Op::SelectedRows(grouping) => {
-            let gradient = gradient.results[0];
+    let mut gradients = BTreeSet::new();
+    // A gradient's readers come after it.
+    ir.nodes.iter().all(|node| match &node.op {
+        Op::SelectedRows(grouping) if node.inputs.contains(&rows) => {
+            gradients.insert(node.results[0]);
             grouping.lookups.len() == 1
-                && ir.bound(ir.ty(gradient).shape[1]) <= MAX_WIDTH
-                && readers(gradient).all(|n| matches!(n.op, Op::Assign(_, Reach::TouchedRows)))
+                && ir.bound(grouping.height) <= MAX_HEIGHT
+                && ir.bound(ir.ty(node.results[0]).shape[1]) <= MAX_WIDTH
         }
-        _ => false,
+        op => node.inputs.iter().all(|input| {
+            let is_update = matches!(op, Op::Assign(_, Reach::TouchedRows));
+            *input != rows && (is_update || !gradients.contains(input))
+        }),
     })
 }
 
@@ -67,58 +75,37 @@ impl VectorKernel for Places {
     }
 
     #[inline(always)]
-    fn run<S: Simd>(&self, _: S, _: usize, frame: &Frame, _: Scratch) -> Result<()> {
-        // Twice as many cells fit in the same cache, and so half as many ids must wait.
-        match u16::try_from(frame.count(&self.ids.ids)) {
-            Ok(_) => self.find::<u16>(frame),
-            Err(_) => self.find::<u32>(frame),
-        }
-    }
-}
-
-impl Places {
-    #[inline(always)]
-    fn find<C: Pod + AsPrimitive<usize>>(&self, frame: &Frame) -> Result<()>
-    where
-        usize: AsPrimitive<C>,
-    {
+    fn run<S: Simd>(&self, simd: S, _: usize, frame: &Frame, _: Scratch) -> Result<()> {
         let ids = self.ids.read(frame);
-        let all = 0..ids.ids.len();
-        let height = frame.size(self.height);
-        let has_padding = ids.check_ids(all.clone(), height, &self.label)?;
+        let (count, height) = (ids.ids.len(), frame.size(self.height));
+        let has_padding = ids.check_ids(0..count, height, &self.label)?;
         let ([front, back], _) = index_parts(frame, &self.index);
-        let (places, left) =
+        let (places, waiting) =
             bytemuck::cast_slice_mut(front.into_mut_slice()).split_at_mut(front.len());
-        let mut rounds = Rounds::<C> {
+        let rows = frame.span(&self.rows).part(0, height.min(count));
+        let mut rounds = Rounds {
             ids: ids.ids,
-            places: &mut places[all.clone()],
-            rows: frame
-                .span(&self.rows)
-                .part(0, height.min(all.len()))
-                .into_mut_slice(),
+            places: &mut places[..count],
+            rows: rows.into_mut_slice(),
             distinct: 0,
-            cells: bytemuck::cast_slice_mut(back.into_mut_slice()),
+            waiting,
+            id_bits: bits_below(height + 1),
         };
-        let mut count = 0;
-        if has_padding {
-            rounds.places.fill(NOWHERE);
-            for (id, position) in ids.ids.iter().zip(0..) {
-                left[count] = position;
-                count += usize::from(Some(*id) != ids.padding);
-            }
-        } else if height <= all.len() {
-            rounds.run_directly(height);
-        } else {
-            // Neighbouring ids, as a keyed table's oldest and newest slots are, never share their low bits.
-            count = rounds.run(left, all.len(), |_, at| at, |id| id);
-        }
-        for round in 1.. {
-            if count == 0 {
-                break;
-            }
-            let scatter = |id| mix(id ^ mix(round));
-            count = rounds.run(left, count, |left, at| left[at] as usize, scatter);
-        }
+        let (cells, padding) = (back.into_mut_slice(), ids.padding.filter(|_| has_padding));
+        enter_apart(
+            simd,
+            #[inline(always)]
+            || {
+                if padding.is_none() && height <= count {
+                    rounds.run_directly(&mut bytemuck::cast_slice_mut(cells)[..height]);
+                } else if count < 1 << 16 && height < cells.len() << 15 {
+                    // Places and marks fit in 16 bits. With twice the cells, half as many ids must wait.
+                    rounds.run::<u32>(bytemuck::cast_slice_mut(cells), padding);
+                } else {
+                    rounds.run::<u64>(cells, padding);
+                }
+            },
+        );
         frame.set_size(self.rows.shape[0], rounds.distinct);
         Ok(())
     }
@@ -126,73 +113,103 @@ impl Places {
 
 /// A hash table with no probing, whose branches would be unpredictable. A cell serves the first id
 /// that comes to it, and the others wait for a round with another hash.
-struct Rounds<'a, C> {
+///
+/// The low half of a cell is its id's place. The high half is a *mark*: one more than the id's high
+/// bits, which with the cell's position give the whole id.
+struct Rounds<'a> {
     ids: &'a [i64],
     places: &'a mut [u32],
     rows: &'a mut [i64],
     distinct: usize,
-    cells: &'a mut [C],
+    /// The positions of the ids that have no place yet.
+    waiting: &'a mut [u32],
+    id_bits: u32,
 }
 
-impl<C: Pod + AsPrimitive<usize>> Rounds<'_, C>
-where
-    usize: AsPrimitive<C>,
-{
+impl Rounds<'_> {
     /// Serves all ids at once, with a cell for each row of a small table.
     #[inline(always)]
-    fn run_directly(&mut self, height: usize) {
-        let (cells, mut distinct) = (&mut self.cells[..height], 0);
-        cells.fill(0usize.as_());
-        self.ids
-            .iter()
-            .for_each(|id| cells[*id as usize] = 1usize.as_());
+    fn run_directly(&mut self, cells: &mut [u32]) {
+        let mut distinct = 0;
+        cells.fill(0);
+        self.ids.iter().for_each(|id| cells[*id as usize] = 1);
         for (cell, row) in cells.iter_mut().zip(0..) {
-            if let Some(free) = self.rows.get_mut(distinct) {
-                *free = row;
-            }
-            distinct += std::mem::replace(cell, distinct.as_()).as_();
+            self.rows[distinct] = row;
+            distinct += std::mem::replace(cell, distinct as u32) as usize;
         }
         for (place, id) in self.places.iter_mut().zip(self.ids) {
-            *place = cells[*id as usize].as_() as u32;
+            *place = cells[*id as usize];
         }
         self.distinct = distinct;
     }
 
-    /// Serves `count` rising positions. Lists those that must wait in `left`, and returns how many.
+    /// Runs rounds until every id but the `padding` has a place.
     #[inline(always)]
-    fn run(
+    fn run<C: Pod + Into<u64>>(&mut self, cells: &mut [C], padding: Option<i64>)
+    where
+        u64: AsPrimitive<C>,
+    {
+        let mut count = 0;
+        if padding.is_some() {
+            self.places.fill(NOWHERE);
+            for (id, position) in self.ids.iter().zip(0..) {
+                self.waiting[count] = position;
+                count += usize::from(Some(*id) != padding);
+            }
+        } else {
+            // Neighbouring ids, as a keyed table's oldest and newest slots are, never share their low bits.
+            count = self.round(cells, self.ids.len(), |_, at| at, 0);
+        }
+        for round in 1.. {
+            if count == 0 {
+                break;
+            }
+            count = self.round(cells, count, |waiting, at| waiting[at] as usize, mix(round));
+        }
+    }
+
+    /// Serves `count` positions. Lists those that must wait, and returns how many. `factor` scatters
+    /// ids that share their low bits.
+    #[inline(always)]
+    fn round<C: Pod + Into<u64>>(
         &mut self,
-        left: &mut [u32],
+        cells: &mut [C],
         count: usize,
         position: impl Fn(&[u32], usize) -> usize,
-        hash: impl Fn(u64) -> u64,
-    ) -> usize {
-        let size = 1 << (4 * count + 1).min(self.cells.len()).ilog2();
-        let (ids, cells) = (self.ids, &mut self.cells[..size]);
-        let (places, rows) = (&mut self.places[..ids.len()], &mut *self.rows);
-        let mask = cells.len() - 1;
-        let cell = |id: i64| hash(id as u64) as usize & mask;
-        // Every cell that is read is written here first, so none needs clearing.
-        for at in (0..count).rev() {
-            let position = position(left, at);
-            cells[cell(ids[position])] = position.as_();
-        }
-        let (mut distinct, mut waiting) = (self.distinct, 0);
+        factor: u64,
+    ) -> usize
+    where
+        u64: AsPrimitive<C>,
+    {
+        let half = 4 * size_of::<C>() as u32;
+        let for_marks = (self.id_bits + 1).saturating_sub(half);
+        let bits = (4 * count + 1)
+            .ilog2()
+            .max(for_marks)
+            .min(cells.len().ilog2());
+        let cells = &mut cells[..1 << bits];
+        cells.fill(C::zeroed());
+        let (ids, mask) = (self.ids, cells.len() - 1);
+        let (places, waiting) = (&mut self.places[..ids.len()], &mut self.waiting[..count]);
+        let (rows, mut distinct, mut unserved) = (&mut *self.rows, self.distinct, 0);
         for at in 0..count {
-            let position = position(left, at);
-            let id = ids[position];
-            let first = cells[cell(id)].as_();
-            places[position] =
-                select_unpredictable(first == position, distinct as u32, places[first]);
+            let position = position(waiting, at);
+            let id = ids[position] as u64;
+            let high = id >> bits;
+            let cell = &mut cells[(id ^ (high.wrapping_mul(factor) >> 32)) as usize & mask];
+            let mark = (high + 1) << half;
+            let old: u64 = (*cell).into();
+            let new = select_unpredictable(old == 0, mark | distinct as u64, old);
+            (*cell, places[position]) = (new.as_(), (new ^ mark) as u32);
             if let Some(free) = rows.get_mut(distinct) {
-                *free = id;
+                *free = id as i64;
             }
-            distinct += usize::from(first == position);
-            left[waiting] = position as u32;
-            waiting += usize::from(ids[first] != id);
+            distinct += usize::from(old == 0);
+            waiting[unserved] = position as u32;
+            unserved += usize::from((new ^ mark) >> half != 0);
         }
         self.distinct = distinct;
-        waiting
+        unserved
     }
 }
 

@@ -1,5 +1,5 @@
-//! Reads a gradient that is rows. It is never stored: a row is summed, when it is needed, from the
-//! gradients of the bags that used it.
+//! Reads a gradient that is rows. A row is summed, when it is needed, from the gradients of the bags
+//! that used it. Only [narrow](super::narrow) rows are summed ahead.
 
 use std::marker::PhantomData;
 use std::ops::Range;
@@ -35,7 +35,7 @@ struct Lookup<'a, T> {
 /// The gradient in one step.
 #[derive(Clone, Copy)]
 pub(super) struct RowSums<'a, T> {
-    /// Sorted and unique.
+    /// Unique. Narrow rows have no order and no other field; all others are sorted.
     pub rows: &'a [i64],
     starts: &'a [u32],
     entries: &'a [u64],
