@@ -541,6 +541,69 @@ fn windows_hold_each_row_once_and_notice_a_change() {
 }
 
 #[test]
+fn threads_read_what_one_reads() {
+    let read = |text: &str, threads| {
+        let (_folder, path) = save(text);
+        let reading = Reading {
+            window: Some(4096),
+            threads: Some(threads),
+            ..Reading::default()
+        };
+        let corpus = Corpus::open(&[&path], &["y"], &reading)?;
+        let schema = corpus.schema(&Options::new("y"))?.to_string();
+        let (windows, mut rows) = (corpus.into_parts().1, Vec::new());
+        for table in windows.all_tables() {
+            let table = table?;
+            for (row, cell) in table.cells("x")?.enumerate() {
+                rows.push((cell.to_owned(), table.place("x", row)?.line));
+            }
+        }
+        Ok((schema, windows.checksum(), windows.count(), rows))
+    };
+    let cells: [fn(usize) -> String; 5] = [
+        |i| format!("{}", i % 50),
+        |i| format!("{:8}", i % 50),
+        // Most line ends lie inside quotes, and the lines there look like rows.
+        |i| format!("\"{}1\"", "1,0\n".repeat(i % 9)),
+        |i| format!("\"\n{}\"\"\n\"", i % 7),
+        |i| "a".repeat(if i == 1000 { 90_000 } else { i % 5 }),
+    ];
+    for cell in cells {
+        let text = generate("x,y", 6000, |i| format!("{},{}", cell(i), i % 2));
+        let (early, late) = text.split_at(text.len() * 5 / 8);
+        let mixed = [early, &late.replace('\n', "\r\n")].concat();
+        let expected: Result<_> = read(&text, 1);
+        let expected = expected.unwrap();
+        assert_eq!(expected.3.len(), 6000);
+        for (text, threads) in [(&*text, 2), (&text, 3), (text.trim_end(), 4), (&mixed, 4)] {
+            assert!(read(text, threads).unwrap() == expected, "{:?}", cell(8));
+        }
+    }
+    let text = generate("x,y", 9000, |i| format!("{},{}", i % 50, i % 2));
+    let long = format!("{text}\"{}", "a".repeat(17 << 20));
+    assert_fails(read(&long, 4), &["line 9002"]);
+
+    let names = Vec::from_iter((0..40).map(|column| format!("c{column}")));
+    let text = generate(&format!("{},y", names.join(",")), 4000, |i| {
+        let cell = |column| {
+            if i == column && column >= 20 {
+                "oops".into()
+            } else {
+                i.to_string()
+            }
+        };
+        format!("{},{}", Vec::from_iter((0..40).map(cell)).join(","), i % 2)
+    });
+    let (_folder, path) = save(text);
+    let reading = Reading {
+        threads: Some(4),
+        ..Reading::default()
+    };
+    let corpus = Corpus::open(&[&path], &["y"], &reading).unwrap();
+    assert_fails(corpus.schema(&Options::new("y")), &["c20", "oops"]);
+}
+
+#[test]
 fn a_file_and_single_rows_encode_alike() {
     let text = generate("n,id,word,kind,y", 9000, |i| {
         format!(

@@ -2,7 +2,7 @@
 //!
 //! Where a block ends depends on the text alone, and not on how it was packed or read.
 
-use std::io::Read;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use memchr::memchr_iter;
@@ -39,15 +39,34 @@ pub(super) struct Blocks {
 
 impl Blocks {
     pub fn open(path: &Path) -> Result<Self> {
+        Self::of(path, Source::open(path), 0, 1)
+    }
+
+    /// The rest of a file whose text is its bytes, from an `offset` at which this `line` starts.
+    pub fn open_at(path: &Path, offset: u64, line: u64) -> Result<Self> {
+        Self::of(path, Source::open_at(path, offset), offset, line)
+    }
+
+    fn of(path: &Path, source: io::Result<Source>, offset: u64, line: u64) -> Result<Self> {
         Ok(Self {
             path: path.into(),
-            source: Source::open(path).map_err(Error::io(path))?,
+            source: source.map_err(Error::io(path))?,
             buffer: Vec::new(),
             start: 0,
-            offset: 0,
-            line: 1,
+            offset,
+            line,
             at_end: false,
         })
+    }
+
+    /// Where the next block starts in the text.
+    pub fn offset(&self) -> u64 {
+        self.offset
+    }
+
+    /// The number of the next block's first line.
+    pub fn line(&self) -> u64 {
+        self.line
     }
 
     /// The next `bytes` of text, or all that is left. They stay to be read.

@@ -34,8 +34,7 @@ impl Distinct {
                 form.decimal.filter(|&mark| !may_be_list(mark)),
                 trained,
             );
-            for row in rows {
-                let cell = table.cell(row, column);
+            for (row, cell) in rows.clone().zip(table.walk(rows, column)) {
                 if let [byte @ b'0'..=b'9'] = cell.as_bytes() {
                     let code = of_digit[usize::from(byte - b'0')]
                         .get_or_insert_with(|| values.get_or_intern(cell).to_usize() as u32);
@@ -100,9 +99,14 @@ impl<'a> Column<'a> {
         self.distinct.codes.iter().map(|&code| code as usize)
     }
 
-    /// Each row's cell, in which a comma is still a comma.
+    /// A row's cell, in which a comma is still a comma.
+    pub fn cell(self, row: usize) -> &'a str {
+        self.table.cell(row, self.index)
+    }
+
+    /// Each row's cell.
     pub fn cells(self) -> impl Iterator<Item = &'a str> {
-        (0..self.table.rows()).map(move |row| self.table.cell(row, self.index))
+        self.table.walk(0..self.table.rows(), self.index)
     }
 
     /// How many rows have each code.
@@ -132,7 +136,7 @@ impl<'a> Column<'a> {
         self.distinct.unclear.map_or(Ok(()), |row| {
             Err(Error::UnclearNumber {
                 place: self.table.place_at(row, self.index),
-                value: self.table.cell(row, self.index).into(),
+                value: self.cell(row).into(),
             })
         })
     }

@@ -26,8 +26,18 @@ pub struct Reading {
     pub window: Option<u64>,
     /// The folder for text that cannot be read again in place. By default the system's.
     pub scratch: Option<PathBuf>,
-    /// The most threads that infer the schema and fit the encoder. By default one. It changes no result.
+    /// The most threads that scan a file, infer the schema and fit the encoder. By default one. It
+    /// changes no result.
     pub threads: Option<usize>,
+}
+
+impl Reading {
+    /// Each thread holds a row's text or a column's counts, which no memory plan covers.
+    const MAX_THREADS: usize = 4;
+
+    pub(super) fn useful_threads(&self) -> usize {
+        self.threads.unwrap_or(1).min(Self::MAX_THREADS)
+    }
 }
 
 /// Files that can be read again and again, a window at a time, with the first window in memory.

@@ -66,7 +66,7 @@ impl Examples {
             + bags.sum::<usize>()
     }
 
-    /// These rows, in this order, with the gaps of all.
+    /// These rows, in this order. The gaps still count all rows.
     #[cfg(feature = "models")]
     pub(crate) fn select(self, rows: &[usize]) -> Self {
         fn select<T: Copy>(values: Vec<T>, all: usize, rows: &[usize]) -> Vec<T> {

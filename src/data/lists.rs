@@ -23,10 +23,10 @@ pub(super) fn items(cell: &str) -> impl Iterator<Item = &str> {
 /// Whether a fifth of the cells have several items, and the items are single words or are short
 /// and repeat. Prose has commas too, but what lies between them is long and seldom the same.
 pub(super) fn has_lists(column: Column) -> bool {
-    let stride = column.table.rows().div_ceil(SAMPLED_LISTS);
-    let cells = column
-        .cells()
-        .step_by(stride)
+    let rows = column.table.rows();
+    let cells = (0..rows)
+        .step_by(rows.div_ceil(SAMPLED_LISTS))
+        .map(|row| column.cell(row))
         .filter(|cell| !is_missing(cell));
     let cells: HashSet<_> = cells.collect();
     let several = cells

@@ -28,6 +28,7 @@ mod ngrams;
 mod parquet;
 mod quotes;
 mod reader;
+mod scan;
 mod schema;
 mod sharing;
 mod short;

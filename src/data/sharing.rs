@@ -6,8 +6,6 @@ use std::thread;
 
 use super::{Result, Table};
 
-/// Each thread holds the counts of one column, which no memory plan covers.
-const MAX_THREADS: usize = 4;
 /// Fewer cells than this do not repay starting a thread.
 const CELLS_FOR_A_THREAD: usize = 1 << 15;
 
@@ -24,12 +22,15 @@ impl Table {
             while let at = next.fetch_add(1, Relaxed)
                 && at < columns.len()
             {
-                results[at].get_or_init(|| examine(&columns[at]));
+                if results[at].get_or_init(|| examine(&columns[at])).is_err() {
+                    // All earlier columns are taken, so the first error is still found.
+                    next.store(columns.len(), Relaxed);
+                }
             }
         };
         let useful = (self.rows() * columns.len() / CELLS_FOR_A_THREAD).min(columns.len());
         thread::scope(|scope| {
-            for _ in 1..self.threads.min(useful).min(MAX_THREADS) {
+            for _ in 1..self.threads.min(useful) {
                 scope.spawn(work);
             }
             work();

@@ -26,6 +26,26 @@ pub(super) struct Shorts {
     pub words: [u64; Self::CELLS],
     /// Zero for a cell whose bytes could not be read at once.
     pub lengths: [u64; Self::CELLS],
+    pub count: usize,
+}
+
+/// One column of a matrix of examples.
+pub(super) struct Output<'a, T> {
+    values: &'a mut [T],
+    width: usize,
+}
+
+impl<'a, T> Output<'a, T> {
+    pub fn new(matrix: &'a mut [T], width: usize, column: usize) -> Self {
+        let values = &mut matrix[column..];
+        Self { values, width }
+    }
+
+    /// A row's values, from this column on.
+    #[inline(always)]
+    fn row<const N: usize>(&mut self, row: usize) -> &mut [T] {
+        &mut self.values[row * self.width..row * self.width + N]
+    }
 }
 
 impl Shorts {
@@ -33,26 +53,25 @@ impl Shorts {
     pub const NONE: Self = Self {
         words: [0; Self::CELLS],
         lengths: [0; Self::CELLS],
+        count: 0,
     };
 
     /// Writes each cell's key. Returns a bit for each cell that needs the general rules instead.
     #[inline(always)]
-    pub fn write_keys<'a>(&self, keying: &Keying, to: impl Iterator<Item = &'a mut i64>) -> u64 {
+    pub fn write_keys(&self, keying: &Keying, mut to: Output<i64>) -> u64 {
         let (keys, is_read) = self.read(
             #[inline(always)]
             |short| (keying.short_key(short), short.is_normal()),
         );
-        to.zip(&keys).for_each(|(to, key)| *to = *key as i64);
+        for (at, key) in keys[..self.count].iter().enumerate() {
+            to.row::<1>(at)[0] = *key as i64;
+        }
         !is_read
     }
 
     /// The same for each cell's place in a vocabulary.
     #[inline(always)]
-    pub fn write_values<'a>(
-        &self,
-        index: &ShortIndex,
-        to: impl ExactSizeIterator<Item = &'a mut u32>,
-    ) -> u64 {
+    pub fn write_values(&self, index: &ShortIndex, mut to: Output<u32>) -> u64 {
         let (words, mut is_read) = self.read(
             #[inline(always)]
             |short| (short.word, short.is_normal()),
@@ -61,12 +80,12 @@ impl Shorts {
         if is_read != 0 {
             let (index, words) = (
                 KeyIndex::new(Span::read_only(bytemuck::cast_slice(&index.0))),
-                bytemuck::cast_slice(&words[..to.len()]),
+                bytemuck::cast_slice(&words[..self.count]),
             );
             index.find_all(words, &mut places, |_| false);
         }
-        for (at, (to, place)) in to.zip(places).enumerate() {
-            *to = FIRST_VALUE.wrapping_add(place as u32);
+        for (at, &place) in places[..self.count].iter().enumerate() {
+            to.row::<1>(at)[0] = FIRST_VALUE.wrapping_add(place as u32);
             is_read &= !(u64::from(place == NO_SLOT) << at);
         }
         !is_read
@@ -74,23 +93,9 @@ impl Shorts {
 
     /// The same for each cell's bin and numbers.
     #[inline(always)]
-    pub fn write_numbers<'a>(
-        &self,
-        bins: &Bins,
-        to: impl Iterator<Item = (&'a mut u32, &'a mut [f32])>,
-    ) -> u64 {
-        let (integers, mut is_read) = self.read(Short::integer);
-        for (at, ((id, numbers), integer)) in to.zip(&integers).enumerate() {
-            if is_read >> at & 1 == 1
-                && let Some((bin, pair)) = bins.encode_whole(*integer as u32)
-            {
-                *id = FIRST_BIN + bin;
-                numbers.copy_from_slice(&pair);
-            } else {
-                is_read &= !(1 << at);
-            }
-        }
-        !is_read
+    pub fn write_numbers(&self, bins: &Bins, ids: Output<u32>, numbers: Output<f32>) -> u64 {
+        let (integers, is_read) = self.read(Short::integer);
+        !write_integers(&integers[..self.count], is_read, bins, ids, numbers)
     }
 
     /// What `read` makes of each cell, and a bit for each that is ASCII, fits its word and suits `read`.
@@ -108,6 +113,28 @@ impl Shorts {
         }
         (values, is_read)
     }
+}
+
+/// Returns `is_read`, less those that have no bin. As a function, it has the registers to itself.
+#[inline(never)]
+fn write_integers(
+    integers: &[u64],
+    mut is_read: u64,
+    bins: &Bins,
+    mut ids: Output<u32>,
+    mut numbers: Output<f32>,
+) -> u64 {
+    for (at, integer) in integers.iter().enumerate() {
+        if is_read >> at & 1 == 1
+            && let Some((bin, pair)) = bins.encode_whole(*integer as u32)
+        {
+            ids.row::<1>(at)[0] = FIRST_BIN + bin;
+            numbers.row::<2>(at).copy_from_slice(&pair);
+        } else {
+            is_read &= !(1 << at);
+        }
+    }
+    is_read
 }
 
 /// Finds a vocabulary's short values by their words, many at a time, so that cache misses overlap.

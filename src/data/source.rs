@@ -3,7 +3,7 @@
 //! Lines are counted by `\n` alone, so line numbers are right only after this step.
 
 use std::fs::File;
-use std::io::{self, Cursor, Read};
+use std::io::{self, Cursor, Read, Seek, SeekFrom};
 use std::path::Path;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
@@ -56,6 +56,18 @@ impl Source {
             last: b'\n',
             is_verbatim: is_file && start == magic,
             fractional,
+        })
+    }
+
+    /// The rest of a file whose text is its bytes.
+    pub fn open_at(path: &Path, offset: u64) -> io::Result<Self> {
+        let mut file = File::open(path)?;
+        file.seek(SeekFrom::Start(offset))?;
+        Ok(Self {
+            text: Box::new(file),
+            last: b'\n',
+            is_verbatim: true,
+            fractional: Vec::new(),
         })
     }
 

@@ -11,6 +11,7 @@ use super::form::Form;
 use super::header::Header;
 use super::short::Shorts;
 use super::{Corpus, Decimal, Error, Place, Reading, Result};
+use crate::device::prefetch;
 
 /// Rows of text cells under named columns, which remember their file and line.
 #[derive(Debug)]
@@ -55,7 +56,7 @@ impl Table {
     /// The cells of one column, as the file has them but for any spaces around them.
     pub fn cells(&self, name: &str) -> Result<impl Iterator<Item = &str>> {
         let index = self.header.find(name)?;
-        Ok((0..self.rows()).map(move |row| self.cell(row, index)))
+        Ok(self.walk(0..self.rows(), index))
     }
 
     /// The same, with any number spelt as Rust spells it, whatever the file's decimal mark.
@@ -146,10 +147,24 @@ impl Table {
         trim(&self.text[start as usize..end as usize])
     }
 
+    /// These `rows` of a column. Each is far from the last, so later ones are asked for early.
+    pub(super) fn walk(&self, rows: Range<usize>, column: usize) -> impl Iterator<Item = &str> {
+        const AHEAD: usize = 16;
+        let span = move |row| row * self.distinct.len() + column;
+        rows.map(move |row| {
+            prefetch(self.spans.as_ptr().wrapping_add(span(row + 2 * AHEAD)));
+            if let Some([start, _]) = self.spans.get(span(row + AHEAD)) {
+                prefetch(self.text.as_ptr().wrapping_add(*start as usize));
+            }
+            self.cell(row, column)
+        })
+    }
+
     /// At most [`Shorts::CELLS`] cells of a column.
     #[inline(always)]
     pub(super) fn shorts(&self, rows: Range<usize>, column: usize) -> Shorts {
         let (width, text, mut shorts) = (self.distinct.len(), self.text.as_bytes(), Shorts::NONE);
+        shorts.count = rows.len();
         let rows = self.spans[rows.start * width..rows.end * width].chunks_exact(width);
         for ((spans, word), length) in rows.zip(&mut shorts.words).zip(&mut shorts.lengths) {
             let [start, end] = spans[column].map(|offset| offset as usize);

@@ -5,9 +5,12 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use crc32fast::Hasher;
+
 use super::blocks::Block;
 use super::form::{EmptyRows, Form};
 use super::header::Header;
+use super::scan::{Extent, Scan};
 use super::{Error, Reader, Reading, Result, Table};
 
 const DEFAULT_BYTES: u64 = 4 << 20;
@@ -19,20 +22,6 @@ const WANTED_ROWS: u64 = 1 << 14;
 /// A table of this much text stays in a core's cache while it is encoded.
 const TABLE_BYTES: u64 = 1 << 16;
 
-/// One block.
-#[derive(Clone, Copy)]
-struct Extent {
-    file: u32,
-    /// Whether `offset` is in the spool, and not in the file.
-    is_spooled: bool,
-    offset: u64,
-    length: u32,
-    line: u64,
-    lines: u32,
-    is_open: bool,
-    crc: u32,
-}
-
 /// An input's rows, in windows that each draw evenly on all of it. Threads can read them at once.
 pub struct Windows {
     header: Arc<Header>,
@@ -43,7 +32,7 @@ pub struct Windows {
     scratch: PathBuf,
     /// The text that cannot be read again in place.
     spool: Mutex<Option<File>>,
-    checksum: crc32fast::Hasher,
+    checksum: Hasher,
 }
 
 impl Windows {
@@ -99,12 +88,12 @@ impl Windows {
             reading: reading.clone(),
             scratch: reading.scratch.clone().unwrap_or_else(std::env::temp_dir),
             spool: Mutex::default(),
-            checksum: crc32fast::Hasher::new(),
+            checksum: Hasher::new(),
         }
     }
 
     /// Lists the blocks of one more file, all in the first window.
-    pub(super) fn add(&mut self, mut reader: Reader) -> Result<()> {
+    pub(super) fn add(&mut self, reader: Reader) -> Result<()> {
         let mut form = Form::clone(&reader.form);
         if reader.header.names != self.header.names {
             let names: Vec<_> = self.header.names.iter().map(String::as_str).collect();
@@ -112,29 +101,23 @@ impl Windows {
             form.positions = found.map(|column| form.positions[column]).collect();
         }
         self.checksum.update(form.header_row.as_slice());
-        let (blocks, bytes) = (&mut reader.blocks, self.block_bytes() as usize);
-        while let Some(block) = blocks.next(form.separator, bytes, None)? {
-            let mut crc = crc32fast::Hasher::new();
-            crc.update(block.text);
+        let scan = Scan {
+            file: self.files.len() as u32,
+            form: &form,
+            origin: reader.blocks.offset(),
+            block_bytes: self.block_bytes(),
+        };
+        let extents = scan.run(reader.blocks, self.reading.useful_threads(), |text| {
+            self.append(text).map_err(|cause| Error::Scratch {
+                folder: self.scratch.clone(),
+                cause,
+            })
+        })?;
+        for extent in &extents {
+            let crc = Hasher::new_with_initial_len(extent.crc, extent.length.into());
             self.checksum.combine(&crc);
-            let offset = match block.offset {
-                Some(offset) => offset,
-                None => self.append(block.text).map_err(|cause| Error::Scratch {
-                    folder: self.scratch.clone(),
-                    cause,
-                })?,
-            };
-            self.windows[0].push(Extent {
-                file: self.files.len() as u32,
-                is_spooled: block.offset.is_none(),
-                offset,
-                length: block.text.len() as u32,
-                line: block.line,
-                lines: block.lines as u32,
-                is_open: block.is_open,
-                crc: crc.finalize(),
-            });
         }
+        self.windows[0].extend(extents);
         self.files.push(Arc::new(form));
         Ok(())
     }
@@ -170,7 +153,7 @@ impl Windows {
     pub(super) fn first(&self) -> Result<Table> {
         let mut table = self.read(&self.windows[0])?;
         table.scale = self.count();
-        table.threads = self.reading.threads.unwrap_or(1);
+        table.threads = self.reading.useful_threads();
         Ok(table)
     }
 

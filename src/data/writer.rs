@@ -7,7 +7,7 @@ use super::decimal::{Habit, Style};
 use super::encoder::ColumnEncoder;
 use super::encoding::{Buffers, Outcome, Share};
 use super::form::Form;
-use super::short::{Shorts, vectorized};
+use super::short::{Output, Shorts, vectorized};
 use super::{Bags, DateOrder, Encoder, Error, Examples, Gap, Kind, Place, Result, Table, dates};
 
 /// Collects examples, in buffers that can be used again.
@@ -192,20 +192,15 @@ impl Writer {
                 let shorts = table.shorts(rows.clone(), positions[index]);
                 left = 0;
                 if let Some(keying) = column.keying() {
-                    let examples = keys.chunks_exact_mut(widths.key);
-                    left |= shorts.write_keys(keying, examples.map(|keys| &mut keys[start.key]));
+                    left |= shorts.write_keys(keying, Output::new(keys, widths.key, start.key));
                 }
                 if let Some(listed) = &self.encoder.indexes[index] {
-                    let examples = ids.chunks_exact_mut(widths.id);
-                    left |= shorts.write_values(listed, examples.map(|ids| &mut ids[end.id - 1]));
+                    left |= shorts.write_values(listed, Output::new(ids, widths.id, end.id - 1));
                 }
                 if let Some(bins) = &column.bins {
-                    let ids = ids
-                        .chunks_exact_mut(widths.id)
-                        .map(|ids| &mut ids[start.id]);
-                    let numbers = numbers.chunks_exact_mut(widths.number);
-                    let numbers = numbers.map(|numbers| &mut numbers[start.number..][..2]);
-                    left |= shorts.write_numbers(bins, ids.zip(numbers));
+                    let numbers = Output::new(numbers, widths.number, start.number);
+                    left |=
+                        shorts.write_numbers(bins, Output::new(ids, widths.id, start.id), numbers);
                 }
             }
             while let at = left.trailing_zeros() as usize
