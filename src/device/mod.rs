@@ -11,7 +11,7 @@ mod span;
 mod spread;
 mod stream;
 
-pub(crate) use buffer::{ALIGNMENT, Buffer};
+pub(crate) use buffer::{ALIGNMENT, Buffer, Pages};
 pub use cuda::{CudaLibrary, Gpu, Precision, gpus};
 pub(crate) use limit::check_machine_has;
 pub use limit::machine_memory;

@@ -247,6 +247,7 @@ impl<'a> Run<'a> {
         let waited = training.supply.each(
             &training.design,
             left,
+            Some(&learner.trainer.weights().clone()),
             shuffled,
             |dataset, rows, loaders| {
                 let mut rest = &rows[self.state.rows..];
@@ -286,6 +287,7 @@ impl<'a> Run<'a> {
         self.waited += training.supply.each(
             &training.design,
             &windows,
+            None,
             |window, count| {
                 let [_, held_out] = training.split(window, count, true);
                 held_out

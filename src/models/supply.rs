@@ -8,7 +8,12 @@ use std::time::{Duration, Instant};
 use super::Result;
 use super::dataset::Dataset;
 use super::model::Design;
+use crate::Weights;
 use crate::data::Windows;
+use crate::device::Pages;
+
+/// More than the new keys of two windows, once the commonest have been seen.
+const KEYS_AHEAD: usize = 1 << 18;
 
 pub(super) struct Supply {
     pub windows: Windows,
@@ -19,12 +24,16 @@ pub(super) struct Supply {
 }
 
 impl Supply {
-    /// Calls `each` with the windows of `order` in turn, with the rows that `pick` takes of a window
-    /// of so many, and with a count of the loaders that are still at work. Returns how long it waited.
+    /// Calls `each` for the windows of `order` in turn, and returns how long it waited for them.
+    ///
+    /// `pick` is given a window and its number of rows, and chooses rows. `each` is given a dataset,
+    /// where the chosen rows lie in it, and a count of the loaders that are still at work. Loaders
+    /// also fetch the memory that the keyed tables of `growing` will soon need.
     pub fn each(
         &self,
         design: &Design,
         order: &[usize],
+        growing: Option<&Weights>,
         pick: impl Fn(usize, usize) -> Vec<usize> + Sync,
         mut each: impl FnMut(&Dataset, &[usize], &dyn Fn() -> usize) -> Result<()>,
     ) -> Result<Duration> {
@@ -45,9 +54,13 @@ impl Supply {
             })
         };
         thread::scope(|scope| {
-            let mut starts = order
-                .iter()
-                .map(|&window| scope.spawn(move || load(window)));
+            let mut starts = order.iter().map(|&window| {
+                let free = growing.map(|weights| weights.free_pages(KEYS_AHEAD));
+                scope.spawn(move || {
+                    free.iter().flatten().for_each(Pages::fetch);
+                    load(window)
+                })
+            });
             let mut loading: VecDeque<_> = starts.by_ref().take(self.loaders).collect();
             let mut waited = Duration::ZERO;
             for &window in order {

@@ -4,11 +4,11 @@ use std::ops::Range;
 
 use super::mirror::Mirror;
 use crate::compile::{Placement, WeightMap};
-use crate::device::{Buffer, Span, Spread, check_machine_has};
+use crate::device::{Buffer, Pages, Span, Spread, check_machine_has};
 use crate::graph::ir::Ir;
 use crate::graph::op::Role;
 use crate::tensor::copy::Elements;
-use crate::tensor::keys::KeyIndex;
+use crate::tensor::keys::{HEADER_WORDS, KeyIndex};
 use crate::tensor::random::Draws;
 use crate::{DType, Element, Error, Init, Result, Tensor, dispatch};
 
@@ -41,7 +41,7 @@ impl Store {
             let placement = &self.map.placements[&weight.name];
             let count = placement.count();
             let start = match &weight.init {
-                // The first steps would touch every page of the buckets, all on one thread.
+                // Zeros over zeros. A few steps would otherwise fetch all the buckets' pages, on one thread.
                 _ if weight.role == Role::Keys => KeyIndex::first_bucket(count),
                 Init::Zeros | Init::Constant(0.0) => continue,
                 Init::Tensor(tensor) => {
@@ -89,6 +89,17 @@ impl Store {
     /// The rows in use, if the weight belongs to a keyed table.
     pub(super) fn used_rows(&self, placement: &Placement) -> Option<usize> {
         Some(KeyIndex::new(Span::read_only(&self.blocks[placement.keys?])).used())
+    }
+
+    /// The memory that the next `count` keys of each keyed table will be the first to use.
+    pub(super) fn free_pages(&self, count: usize) -> Vec<Pages> {
+        let pages = self.map.placements.values().filter_map(|placement| {
+            let used = self.used_rows(placement)?;
+            let first = used + usize::from(placement.role == Role::Keys) * HEADER_WORDS;
+            let [start, end] = [first, first + count].map(|row| placement.rows(row..row).offset);
+            self.blocks[placement.block].pages(start..end)
+        });
+        pages.collect()
     }
 
     /// Keeps or frees the slots that a step took, and moves scales that have become small into their tables.

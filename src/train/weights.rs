@@ -8,6 +8,7 @@ use std::sync::{Arc, LockResult, RwLock, RwLockReadGuard, RwLockWriteGuard};
 use super::entry::Reading;
 use super::store::Store;
 use crate::compile::WeightMap;
+use crate::device::Pages;
 use crate::formats::{Archive, ArchiveReader, Stored};
 use crate::graph::op::Role;
 use crate::{Error, Graph, Place, Result, Settings, Tensor};
@@ -88,6 +89,15 @@ impl Weights {
         let mut store = whole(self.0.write())?;
         store.move_to(place)?;
         Ok(store)
+    }
+
+    /// As [`Store::free_pages`]. Weights that are on a GPU have none.
+    #[cfg_attr(not(feature = "models"), allow(dead_code))]
+    pub(crate) fn free_pages(&self, count: usize) -> Vec<Pages> {
+        let store = self.describe().ok().filter(|store| store.is_at(Place::Cpu));
+        store
+            .map(|store| store.free_pages(count))
+            .unwrap_or_default()
     }
 
     /// The names of the parameters and state, sorted.
