@@ -582,6 +582,11 @@ fn threads_read_what_one_reads() {
     let text = generate("x,y", 9000, |i| format!("{},{}", i % 50, i % 2));
     let long = format!("{text}\"{}", "a".repeat(17 << 20));
     assert_fails(read(&long, 4), &["line 9002"]);
+    // The limit may not depend on where a read happens to end.
+    let long = format!("{text}{},0\n1,1\n", "a".repeat((16 << 20) + 100));
+    for threads in [1, 4] {
+        assert_fails(read(&long, threads).map(|_| ()), &["line 9002", "16 MiB"]);
+    }
 
     let names = Vec::from_iter((0..40).map(|column| format!("c{column}")));
     let text = generate(&format!("{},y", names.join(",")), 4000, |i| {
