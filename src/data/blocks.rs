@@ -91,12 +91,14 @@ impl Blocks {
         let last_line = lines.and_then(|lines| memchr_iter(b'\n', wanted).nth(lines - 1));
         let least = last_line.unwrap_or(last);
         let (length, is_open) = loop {
-            match row_end(self.pending(), least, separator) {
+            let pending = self.pending();
+            let allowed = &pending[..pending.len().min(least + MAX_ROW_BYTES)];
+            match row_end(allowed, least, separator) {
                 Some(end) => break (end, false),
-                None if self.at_end => break (self.pending().len(), true),
-                None if self.pending().len() > least + MAX_ROW_BYTES => {
-                    return Err(self.too_long(separator));
+                None if allowed.len() < pending.len() => {
+                    return Err(self.too_long(allowed, separator));
                 }
+                None if self.at_end => break (pending.len(), true),
                 None => self.read_more()?,
             }
         };
@@ -130,8 +132,8 @@ impl Blocks {
         Ok(())
     }
 
-    fn too_long(&self, separator: u8) -> Error {
-        let (text, mut start) = (self.pending(), 0);
+    fn too_long(&self, text: &[u8], separator: u8) -> Error {
+        let mut start = 0;
         while let Some(length) = row_end(&text[start..], 0, separator) {
             start += length;
         }
