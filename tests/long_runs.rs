@@ -294,3 +294,23 @@ fn rows_held_out_from_an_old_model_are_doubted() {
             .contains(doubt)
     );
 }
+
+#[test]
+fn the_plan_counts_the_threads_that_examine_columns() {
+    let folder = Folder::drawn("a,b,c,y", 50_000, |rng| {
+        format!("{},{},{},{}", rng.f32(), rng.f32(), rng.f32(), rng.bool())
+    });
+    let [alone, shared] = [1, 3].map(|threads| {
+        let printed = folder.run(&format!("plan train.csv --label y --threads {threads}"));
+        let (_, rest) = printed.out.split_once("sample").unwrap();
+        number(
+            rest.split_whitespace()
+                .next()
+                .unwrap()
+                .trim_end_matches(','),
+        )
+    });
+    // Each further thread holds a meaning and a count for each of a column's values.
+    let least = 2.0 * 50_000.0 * 24.0 / f64::from(1 << 20);
+    assert!(shared - alone > least, "{alone}, {shared}");
+}
