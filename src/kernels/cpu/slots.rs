@@ -15,22 +15,35 @@ use crate::{DType, Element, Init, Result, bf16, f16};
 /// Keys that have no slot are gathered this many at a time.
 const MISSES_AT_ONCE: usize = 2048;
 
-/// Any worker can find keys, but one inserts them, so that slots follow the batch. A worker that is
-/// alone does both in one pass.
+/// Any worker can find keys, but one inserts them, so that slots follow the batch. That probes twice
+/// for a new key. So a worker does both in one pass if it is alone, or if others have other tables.
 pub(super) fn lower(context: &Context, node: &Node, keying: &Keying) -> Lowered {
-    let (slots, set) = (
+    let (lookup, set) = (
         || Slots::new(context, node, keying),
         context.instruction_set,
     );
-    let mut lowered = Lowered::from(Find(slots()).on(set));
-    lowered
-        .stages
-        .extend(keying.inserts.then(|| Insert(slots()).on(set)));
-    lowered
+    let grows_another = |other: &Node| other.op.inserts() && other.inputs[1] != node.inputs[1];
+    let has_find = !keying.inserts || !context.ir.nodes.iter().any(grows_another);
+    let find = has_find.then(|| Find(lookup()).on(set));
+    let insert = keying.inserts.then(|| {
+        Insert {
+            lookup: lookup(),
+            has_find,
+        }
+        .on(set)
+    });
+    Lowered {
+        stages: find.into_iter().chain(insert).collect(),
+        workspace: 0,
+    }
 }
 
 struct Find(Slots);
-struct Insert(Slots);
+
+struct Insert {
+    lookup: Slots,
+    has_find: bool,
+}
 
 struct Slots {
     keying: Keying,
@@ -171,7 +184,7 @@ impl VectorKernel for Insert {
 
     #[inline(always)]
     fn run<S: Simd>(&self, _: S, _: usize, frame: &Frame, _: Scratch) -> Result<()> {
-        let Self(lookup) = self;
+        let lookup = &self.lookup;
         let keys = frame.flat::<i64>(&lookup.keys).as_slice();
         let slots = frame.flat::<i64>(&lookup.result).into_mut_slice();
         let index = KeyIndex::new(frame.bytes(&lookup.index));
@@ -182,7 +195,7 @@ impl VectorKernel for Insert {
         let is_admitted =
             |key| sightings.is_none_or(|seen| seen.count(key) >= lookup.keying.admit_after);
         let first_new = index.taken();
-        match frame.is_shared {
+        match self.has_find && frame.is_shared {
             true => lookup.find_misses(index, keys, slots, is_admitted),
             false => lookup.find(index, keys, slots, is_admitted),
         }
