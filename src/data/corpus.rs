@@ -32,7 +32,7 @@ pub struct Reading {
 }
 
 impl Reading {
-    /// Each thread holds a row's text or a column's counts, which no memory plan covers.
+    /// Each thread holds a row's text or a column's counts, and more would save little time.
     const MAX_THREADS: usize = 4;
 
     pub(super) fn useful_threads(&self) -> usize {

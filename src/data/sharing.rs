@@ -28,9 +28,8 @@ impl Table {
                 }
             }
         };
-        let useful = (self.rows() * columns.len() / CELLS_FOR_A_THREAD).min(columns.len());
         thread::scope(|scope| {
-            for _ in 1..self.threads.min(useful) {
+            for _ in 0..self.helpers(columns.len()) {
                 scope.spawn(work);
             }
             work();
@@ -39,5 +38,18 @@ impl Table {
             .into_iter()
             .filter_map(OnceLock::into_inner)
             .collect()
+    }
+
+    /// The memory that threads besides the caller's take to examine the columns.
+    #[cfg(feature = "models")]
+    pub(crate) fn helper_bytes(&self) -> usize {
+        /// A meaning, a count and a number, if every row has a value of its own.
+        const BYTES_PER_ROW: usize = 32;
+        self.helpers(self.header.names.len()) * self.rows() * BYTES_PER_ROW
+    }
+
+    fn helpers(&self, columns: usize) -> usize {
+        let useful = (self.rows() * columns / CELLS_FOR_A_THREAD).min(columns);
+        self.threads.min(useful).saturating_sub(1)
     }
 }

@@ -13,7 +13,7 @@ const LOADER_BYTES: usize = 2 << 20;
 /// The most bytes that training takes, by what they are for. It prints as one line.
 #[derive(Debug)]
 pub struct Memory {
-    /// The sample as text, while the encoder is fitted.
+    /// The sample as text, and the threads that examine it, while the encoder is fitted.
     pub sample: usize,
     /// The windows in flight, and their order.
     pub rows: usize,

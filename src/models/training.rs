@@ -74,7 +74,7 @@ pub struct Training {
     pub(super) validation: Option<Windows>,
     pub(super) checkpoints: Option<Checkpoints>,
     pub(super) ranks: Option<Ranks>,
-    /// What the sample took as text, and what each of its rows takes when encoded.
+    /// What the sample took while it was examined, and what each of its rows takes when encoded.
     pub(super) sample_bytes: usize,
     pub(super) row_bytes: usize,
 }
@@ -135,7 +135,7 @@ impl Training {
         Ok(Self {
             batch: design.batch(batch.clamp(1, sample.rows()), Some(&dataset.examples)),
             prior: design.head.prior(&dataset.answers, mean_weight),
-            sample_bytes: sample.bytes(),
+            sample_bytes: sample.bytes() + sample.helper_bytes(),
             row_bytes: dataset.bytes().div_ceil(sample.rows()),
             supply: Supply {
                 windows,
