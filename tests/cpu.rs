@@ -434,7 +434,7 @@ fn narrow_rows_train_as_sorted_ones() {
         (1200, 1 << 20, 1, 1),
         (1200, 1 << 20, 3, 1 << 12),
         // Marks, and then places, that need more than 16 bits.
-        (12, 1 << 21, 1, 1 << 16),
+        (12, 1 << 22, 1, 1 << 20),
         (66_000, 1 << 17, 1, 1),
     ];
     for ((count, height, width, stride), form) in shapes
